@@ -1,0 +1,1 @@
+"""Arithmetic only: Paillier, shares, keys. Nothing here knows about parties."""

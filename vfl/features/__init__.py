@@ -1,0 +1,1 @@
+"""What each column is worth, and how columns relate across parties."""

@@ -1,0 +1,83 @@
+"""Heavy work on all cores: processes for big-integer arithmetic, threads for NumPy."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib.externals import loky
+
+from vfl.progress import checkpoint
+
+T = TypeVar("T")
+
+_IDLE_SECONDS = 300
+_borrowed = threading.local()
+
+
+@cache
+def count() -> int:
+    return int(os.environ.get("VFL_WORKERS") or loky.cpu_count())
+
+
+def in_processes(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    """Yield `function(*call)` for each call, in order."""
+    return _spread(_processes(), function, calls)
+
+
+def in_threads(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    """Like `in_processes`, for functions that release the interpreter lock."""
+    return _spread(_threads(), function, calls)
+
+
+def warm_up() -> None:
+    """Start the worker processes without waiting for them."""
+    for _ in range(count()):
+        _processes().submit(_timed, int, ())
+
+
+def cpu_seconds() -> float:
+    """A clock of this thread's CPU time, including what workers spent on its behalf."""
+    return time.thread_time() + getattr(_borrowed, "seconds", 0.0)
+
+
+def _processes() -> Executor:
+    # Workers multiply big integers; a BLAS thread pool in each would only slow its start.
+    executor: Executor = loky.get_reusable_executor(count(), timeout=_IDLE_SECONDS, env={"OPENBLAS_NUM_THREADS": "1"})
+    return executor
+
+
+@cache
+def _threads() -> Executor:
+    return ThreadPoolExecutor(count(), thread_name_prefix="vfl")
+
+
+def _spread(executor: Executor, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    # A short queue bounds memory, and lets a cancelled job free the cores at once.
+    running: deque[Future[tuple[T, float]]] = deque()
+    try:
+        for call in calls:
+            running.append(executor.submit(_timed, function, call))
+            if len(running) > 2 * count():
+                yield _collect(running.popleft())
+        while running:
+            yield _collect(running.popleft())
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _collect(future: Future[tuple[T, float]]) -> T:
+    checkpoint()
+    result, seconds = future.result()
+    _borrowed.seconds = getattr(_borrowed, "seconds", 0.0) + seconds
+    return result
+
+
+def _timed(function: Callable[..., T], call: tuple[Any, ...]) -> tuple[T, float]:
+    start = time.thread_time()
+    return function(*call), time.thread_time() - start
