@@ -1,0 +1,1 @@
+"""Reading tables, ids and labels, encoding them, and the demos."""
