@@ -29,7 +29,7 @@ _TIME = (
 
 def days_of(moments: pd.Series) -> Floats:
     elapsed = pd.to_datetime(moments, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-    return (elapsed.dt.total_seconds() / _SECONDS_A_DAY).to_numpy(np.float64, na_value=np.nan)
+    return np.asarray(elapsed.dt.total_seconds(), dtype=np.float64) / _SECONDS_A_DAY
 
 
 class Dates:
@@ -60,7 +60,7 @@ class Dates:
                 "day or the month comes first. Write the dates as year-month-day, such as 2024-01-31."
             )
         usual, other = (self._day_first, self._month_first) if day_first else (self._month_first, self._day_first)
-        return np.where(np.isnan(usual), other, usual)
+        return np.asarray(np.where(np.isnan(usual), other, usual), dtype=np.float64)
 
 
 def _split_time(words: Text) -> tuple[Floats, Text]:

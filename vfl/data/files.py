@@ -203,7 +203,9 @@ def _parse_uneven_rows(body: bytes, separator: str, names: list[str], name: str,
     """Short rows are filled with blanks, and long ones refused unless the extra cells are blank."""
     lines = io.TextIOWrapper(io.BytesIO(body), encoding="utf-8", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    width, rows, blocks, line = len(names), [], [], lines_above + 1
+    width, line = len(names), lines_above + 1
+    rows: list[list[str]] = []
+    blocks: list[pd.DataFrame] = []
 
     def close_block() -> None:
         block = pd.DataFrame(rows, columns=names, dtype="str")

@@ -107,7 +107,8 @@ def explain_mismatch(name_a: str, shape_a: IdShape, name_b: str, shape_b: IdShap
             shape_a.leading_zeros,
             shape_b.leading_zeros,
             "have leading zeros",
-            "007 and 7 are different ids; a spreadsheet may have dropped the zeros. Export both id columns as text, padded alike.",
+            "007 and 7 are different ids; a spreadsheet may have dropped the zeros. "
+            "Export both id columns as text, padded alike.",
         ),
         (
             shape_a.punctuated,

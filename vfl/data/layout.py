@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def find_header(rows: list[list[str]]) -> int | None:
     if width == 0:
         return None
     wide = [position for position, row in enumerate(filled) if len(row) > width / 2 or _spans(rows[position], width)]
-    for position, below in zip(wide, wide[1:], strict=False):
+    for position, below in pairwise(wide):
         # A line such as "Exported by, Ann" can be nearly as wide as a narrow table, but a fuller row of names follows.
         names_follow = len(filled[below]) == width and not any(map(_VALUE.fullmatch, filled[below]))
         is_comment = filled[position][0].startswith("# ") and len(filled[position]) != len(filled[below])

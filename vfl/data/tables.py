@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
 from vfl.data.cells import Text, as_series, as_text, counted, flags, quoted, read_categories
-from vfl.data.columns import Column, ColumnReader, Reading
 from vfl.data.export import replacing
+from vfl.data.features import Feature, FeatureReader, Reading
 from vfl.data.files import Source, Upload, read_table
 from vfl.data.ids import Digests, canonical_ids, digest_canonical, refuse_rounded_ids
 from vfl.data.layout import UNNAMED
@@ -22,8 +22,8 @@ from vfl.data.names import ColumnGuess, find_column, guess_columns, obvious_id
 from vfl.errors import InputError
 
 __all__ = [
-    "Column",
     "ColumnGuess",
+    "Feature",
     "Schema",
     "Source",
     "Table",
@@ -41,7 +41,7 @@ class Schema(msgspec.Struct, frozen=True):
     """How a party's file was read, so that rows to score are read the same way."""
 
     id_column: str
-    features: tuple[Column, ...]
+    features: tuple[Feature, ...]
 
 
 class _Header(msgspec.Struct, frozen=True):
@@ -123,7 +123,7 @@ def load_table(source: Source, *, owner: str, id_column: str, label_column: str 
     if frame.empty:
         raise InputError(f"{owner}: the file has column names but no rows.")
 
-    reader = ColumnReader(frame, owner)
+    reader = FeatureReader(frame, owner)
     readings = [reader.read(name) for name in frame.columns if name not in {id_name, label_name}]
     counters = [reading.column.name for reading in readings if _is_row_counter(reading)]
     readings = [reading for reading in readings if reading.column.name not in counters]
@@ -152,7 +152,7 @@ def load_rows(source: Source, schema: Schema, *, needed: list[str]) -> Table:
         frame, schema.id_column, owner, guess_among=[name for name in free if name not in found.values()]
     )
     _refuse_repeated(frame, [id_name, *(match for name, match in found.items() if f"{name} (2)" not in known)], owner)
-    reader = ColumnReader(frame, owner)
+    reader = FeatureReader(frame, owner)
     readings = [reader.read(str(match), known[name]) for name, match in found.items()]
     return _assemble(frame, id_name, readings, owner)[0]
 
