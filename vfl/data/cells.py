@@ -14,7 +14,7 @@ Text: TypeAlias = pa.Array
 """An Arrow array of strings, with null where there is no cell."""
 
 BLANK_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "nat", "null", "(null)", "\\n", "?", "(blank)"}
+    {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "null", "(null)", "\\n", "?", "(blank)"}
     | {"#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"}
 )
 """Spellings that are never an id or a class."""
@@ -36,6 +36,11 @@ def as_text(column: pd.Series) -> Text:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
         return as_text(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        is_float = np.array([isinstance(cell, float) for cell in column], dtype=np.bool_)
+        others = [cell.hex() if isinstance(cell, bytes) else cell for cell in column.mask(is_float)]
+        floats = _floats_as_text(column.where(is_float, np.nan).to_numpy(np.float64))
+        return pc.coalesce(floats, as_text(pd.Series(others, dtype="str")))
     return _one_piece(pa.array(column.astype("str"), pa.large_string()))
 
 
@@ -99,13 +104,16 @@ def counted(count: int, noun: str) -> str:
 
 
 def _floats_as_text(values: NDArray[np.floating]) -> Text:
-    # A whole number with more digits than its type, or a spreadsheet, can keep stays in exponent form, which shows it.
-    exact_below = min(1e15, 2.0 ** (np.finfo(values.dtype).nmant + 1))
-    whole = (np.abs(values) < exact_below) & (values == np.floor(values))
-    text = pa.array(np.where(whole, values, 0).astype(np.int64), mask=~whole).cast(pa.large_string())
-    if whole.all():
+    whole = np.isfinite(values) & (values == np.floor(values))
+    exact = whole & (np.abs(values) < min(1e15, 2.0 ** (np.finfo(values.dtype).nmant + 1)))
+    text = pa.array(np.where(exact, values, 0).astype(np.int64), mask=~exact).cast(pa.large_string())
+    if exact.all():
         return text
-    return pc.coalesce(text, as_text(pd.Series(values).mask(whole).astype("str")))
+    # A whole number with more digits than its type or a spreadsheet can keep gets an exponent, which shows the loss.
+    rounded = whole & ~exact
+    exponents = pa.array([np.format_float_scientific(value, trim="-") for value in values[rounded]], text.type)
+    text = pc.replace_with_mask(text, pa.array(rounded), exponents)
+    return pc.coalesce(text, pa.array(values, mask=exact | np.isnan(values)).cast(text.type))
 
 
 def _one_piece(text: pa.Array | pa.ChunkedArray) -> Text:

@@ -1,17 +1,14 @@
 """Writing tables for people to open in a spreadsheet, where text must stay text."""
 
 import io
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vfl.atomic import replacing
 from vfl.data.cells import Text, as_text, matches
 from vfl.errors import InputError
 
@@ -50,15 +47,23 @@ def to_excel(frame: pd.DataFrame) -> bytes:
     with xlsxwriter.Workbook(output, {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        bold = book.add_format({"bold": True})
+        plain, bold = book.add_format(), book.add_format({"bold": True})
+
+        def write_text(row: int, position: int, text: str, style: object = None) -> None:
+            if text.startswith("<r>"):
+                # XlsxWriter would copy this into the file as markup; in two pieces, it is escaped.
+                sheet.write_rich_string(row, position, text[:1], style or plain, text[1:])
+            else:
+                sheet.write_string(row, position, text, style)
+
         for position, (name, cells) in enumerate(zip(frame.columns, columns, strict=True)):
             longest = max(len(str(cell)) for cell in [name, *cells[:100]])
             sheet.set_column(position, position, min(longest, 50) + 2)
-            sheet.write_string(0, position, str(name), bold)
+            write_text(0, position, str(name), bold)
         for row, cells_in_row in enumerate(zip(*columns, strict=True), 1):
             for position, cell in enumerate(cells_in_row):
                 if isinstance(cell, str):
-                    sheet.write_string(row, position, cell)
+                    write_text(row, position, cell)
                 elif cell is not None:
                     sheet.write_number(row, position, cell)
     return output.getvalue()
@@ -77,30 +82,15 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
         if suffix == ".parquet"
         else to_csv(frame)
     )
+    if suffix == ".gz":
+        data = pa.compress(data, "gzip", asbytes=True)
     try:
-        with replacing(target) as file:
-            file.write(pa.compress(data, "gzip", asbytes=True) if suffix == ".gz" else data)
+        # A pipe or a device is written to, never replaced.
+        is_stream = target.exists() and not target.is_file()
+        with target.open("wb") if is_stream else replacing(target.resolve(), private=False) as file:
+            file.write(data)
     except OSError as error:
         raise InputError(f"Cannot write {target} ({error.strerror}). Choose another place.") from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete."""
-    if path.exists() and not path.is_file():
-        # A pipe or a device, such as /dev/stdout, is written to and never replaced.
-        with path.open("wb") as stream:
-            yield stream
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _text(value: str) -> pa.Scalar:

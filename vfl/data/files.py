@@ -8,11 +8,11 @@ import re
 import zipfile
 import zlib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -32,6 +32,7 @@ MAX_WORKBOOK_CELLS = 25_000_000
 _SEPARATORS = "\t;|,"
 """In order of preference: a comma is the likeliest to be part of a cell."""
 _HEAD_BYTES = 1 << 20
+_TAIL_BYTES = 1 << 12
 _SHEET_EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 
 
@@ -64,7 +65,7 @@ def read_table(source: Source) -> pd.DataFrame:
         return _read_delimited(data, name)
     except FileNotFoundError:
         raise InputError(f"There is no file at {source}. Check the path.") from None
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error, pa.ArrowException, CalamineError) as error:
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{name} cannot be read ({reason}). Give a complete CSV, Excel or Parquet file.") from error
 
@@ -108,7 +109,7 @@ def _read_workbook(data: bytes, name: str) -> pd.DataFrame:
         _check_packed_workbook(data, name)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     visible = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(title) for title in visible or book.sheet_names]
+    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in visible or book.sheet_names]
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     _check_size(name, sheet.height, sheet.width, MAX_WORKBOOK_CELLS)
     rows = sheet.to_python()
@@ -133,12 +134,12 @@ def _check_packed_workbook(data: bytes, name: str) -> None:
 
 
 def _read_delimited(data: bytes, name: str) -> pd.DataFrame:
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{name} is not a CSV, Excel or Parquet file. If it is text, save it as CSV in UTF-8.")
-    text = str(decoded)
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if decoded.contains_replacement_characters or "\0" in text:
+        raise InputError(f"{name} holds bytes that are not text. Give an Excel or Parquet file, or a CSV in UTF-8.")
     lines = io.StringIO(text[:_HEAD_BYTES], newline="").readlines()
     separator = max(_SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
     if not _regularity(lines, separator):
@@ -146,10 +147,9 @@ def _read_delimited(data: bytes, name: str) -> pd.DataFrame:
     head = _head(lines, separator)
     header = _header_of([row for row, _ in head], name)
     names, header_lines = head[header]
-    _check_size(name, 0, len(names))
-    start = sum(map(len, lines[:header_lines]))
-    body = _parse_rows(text[start:].encode(), separator, len(names), name, header_lines)
-    _check_size(name, *body.shape)
+    rest = text[sum(map(len, lines[:header_lines])) :].encode()
+    _check_size(name, rest.count(b"\n") or rest.count(b"\r"), len(names))
+    body = _parse_rows(rest, separator, len(names), name, header_lines)
     body.attrs["separator"] = separator
     return trim_rows(name_columns(body, list(names)))
 
@@ -157,15 +157,16 @@ def _read_delimited(data: bytes, name: str) -> pd.DataFrame:
 def _head(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
     """The first rows that are not blank lines, each with the number of the line that it ends on."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return list(itertools.islice(((row, reader.line_num) for row in reader if row), HEAD_ROWS))
+    head: list[tuple[list[str], int]] = []
+    # A broken row ends the look; reading the whole file names its line.
+    with suppress(csv.Error):
+        head.extend((row, reader.line_num) for row in itertools.islice(filter(None, reader), HEAD_ROWS))
+    return head
 
 
 def _regularity(lines: list[str], separator: str) -> int:
     """How many of the first rows the separator splits, counting double those that it splits into the usual number."""
-    try:
-        widths = [len(row) for row, _ in _head(lines, separator)]
-    except csv.Error:
-        return 0
+    widths = [len(row) for row, _ in _head(lines, separator)]
     split = Counter(width for width in widths if width > 1)
     if not split or (widths[-1] == 1 and split.total() <= len(widths) / 2):
         return 0
@@ -181,22 +182,36 @@ def _header_of(rows: list[list[str]], name: str) -> int:
 
 def _parse_rows(body: bytes, separator: str, width: int, name: str, lines_above: int) -> pd.DataFrame:
     names = [str(position) for position in range(width)]
+    if (frame := _parse_even_rows(body, separator, names)) is not None:
+        return frame
+    # Most often only a remark under the table is uneven.
+    cut = body.rfind(b"\n", 0, max(0, len(body) - _TAIL_BYTES)) + 1
+    if (frame := _parse_even_rows(body[:cut], separator, names)) is None:
+        return _parse_uneven_rows(body, separator, names, name, lines_above)
+    tail = _parse_uneven_rows(body[cut:], separator, names, name, lines_above + body.count(b"\n", 0, cut))
+    return pd.concat([frame, tail], ignore_index=True)
+
+
+def _parse_even_rows(body: bytes, separator: str, names: list[str]) -> pd.DataFrame | None:
+    """The fast way. None for rows of different lengths, and for quotes that Arrow would misread."""
     has_quotes = b'"' in body
-    # Arrow is the fast one, but takes only even rows, and would swallow the rest of a file after an unclosed quote.
-    if not has_quotes or (body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body):
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(body),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 23),
-                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
-                ),
-            )
-            return pd.DataFrame(table.to_pandas())
-        except pa.ArrowInvalid:
-            pass
-    return _parse_uneven_rows(body, separator, names, name, lines_above)
+    if has_quotes and (body.count(b'"') % 2 or f'{separator} "'.encode() in body):
+        return None
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 23),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return pd.DataFrame(table.to_pandas())
 
 
 def _parse_uneven_rows(body: bytes, separator: str, names: list[str], name: str, lines_above: int) -> pd.DataFrame:
@@ -210,7 +225,6 @@ def _parse_uneven_rows(body: bytes, separator: str, names: list[str], name: str,
     def close_block() -> None:
         block = pd.DataFrame(rows, columns=names, dtype="str")
         blocks.append(block.mask(block == ""))
-        _check_size(name, sum(map(len, blocks)), width)
         rows.clear()
 
     try:

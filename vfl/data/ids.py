@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vfl.data.cells import BLANK_WORDS, Text, among, as_text, flags, matches, quoted
+from vfl.data.cells import MISSING_WORDS, Text, among, as_text, flags, matches, quoted
 from vfl.errors import InputError
 
 Ids: TypeAlias = pd.Series | pd.Index | np.ndarray | Sequence[object]
@@ -51,7 +51,8 @@ def canonical_ids(ids: Ids) -> Text:
     keeps_case = flags(pc.not_equal(lower, text)) & flags(pc.not_equal(pc.utf8_upper(text), text))
     if keeps_case.any():
         keeps_case &= flags(pc.not_equal(pc.utf8_capitalize(text), text)) & ~matches(text, "[@ ]")
-    return pc.if_else(among(lower, BLANK_WORDS), "", pc.if_else(keeps_case, text, lower))
+        lower = pc.if_else(keeps_case, text, lower)
+    return pc.if_else(among(lower, MISSING_WORDS), "", lower)
 
 
 def digest_ids(ids: Ids) -> Digests:
@@ -107,8 +108,7 @@ def explain_mismatch(name_a: str, shape_a: IdShape, name_b: str, shape_b: IdShap
             shape_a.leading_zeros,
             shape_b.leading_zeros,
             "have leading zeros",
-            "007 and 7 are different ids; a spreadsheet may have dropped the zeros. "
-            "Export both id columns as text, padded alike.",
+            "007 and 7 are different ids, and spreadsheets drop such zeros. Export both id columns as text.",
         ),
         (
             shape_a.punctuated,

@@ -16,7 +16,12 @@ LabelKind: TypeAlias = Literal["binary", "multiclass", "regression"]
 MAX_CLASSES = 50
 _MAX_NUMBERED_CLASSES = 20
 """Whole numbers with more different values than this are taken for amounts."""
-_POSITIVE_WORDS = frozenset({"positive", "pos", "bad", "default", "fraud", "churn", "ja", "oui", "si", "sí"})
+_POSITIVE_WORDS = cells.YES_WORDS | frozenset(
+    {"+", "positive", "pos", "bad", "default", "fraud", "churn", "ja", "oui", "si", "sí"}
+)
+_NEGATIVE_WORDS = cells.NO_WORDS | frozenset({"-", "negative", "neg", "good", "none", "ok", "nein", "non"})
+_YES_NO = cells.YES_WORDS | cells.NO_WORDS
+_STRAY_ROWS = 3
 _SYSTEMATIC_SHARE = 0.25
 _MIN_SYSTEMATIC_ROWS = 5
 
@@ -142,11 +147,11 @@ def _check_classes(classes: list[_Class], kind: LabelKind | None, positive: str 
             f"{where} has {len(classes)} classes ({names}), but a positive class needs exactly two. "
             "Correct or clear the other cells, or name no positive class."
         )
-    words = [one for one in classes if np.isnan(one.number)]
+    words = [one for one in classes if np.isnan(one.number) and one.name.casefold() not in _YES_NO]
     word_rows, rows = sum(one.rows for one in words), sum(one.rows for one in classes)
-    if kind is None and len(classes) > 2 and 0 < word_rows <= rows / 100:
+    if kind is None and len(classes) > 2 and 0 < word_rows <= max(rows / 100, min(_STRAY_ROWS, rows / 5)):
         raise InputError(
-            f"{where} holds numbers, but also {quoted([one.name for one in words])}. Correct or clear them."
+            f"{where} has a few stray words: {quoted([one.name for one in words])}. Correct or clear them."
         )
 
 
@@ -168,7 +173,11 @@ def _default_positive(classes: list[_Class]) -> _Class:
     low, high = classes
     if low.number <= 0 < high.number:
         return high
-    return min(high, low, key=lambda one: (one.name.casefold() not in _POSITIVE_WORDS | cells.YES_WORDS, one.rows))
+
+    def unlikeliness(one: _Class) -> tuple[bool, bool, int]:
+        return one.name.casefold() not in _POSITIVE_WORDS, one.name.casefold() in _NEGATIVE_WORDS, one.rows
+
+    return min(high, low, key=unlikeliness)
 
 
 def _named_class(classes: list[_Class], positive: str, where: str) -> _Class:

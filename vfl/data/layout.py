@@ -16,7 +16,7 @@ UNNAMED = "Unnamed: "
 """The start of the name of a column with a blank header, as pandas writes it."""
 
 _FOOT_ROWS = 5
-_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|average|mean):?", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum):?", re.IGNORECASE)
 _VALUE = re.compile(r"[-+$€£]?\d[-\d.,/: %]*")
 
 
@@ -86,7 +86,8 @@ def trim_rows(frame: pd.DataFrame) -> pd.DataFrame:
     keep[empty] = keep[repeats] = False
     last = np.flatnonzero(keep)[-_FOOT_ROWS - 1 :]
     footer = _footer([[str(cell).strip() for cell in frame.iloc[row].fillna("")] for row in last])
-    if footer:
+    # A word that other rows have too is a category.
+    if footer and (frame.iloc[:, 0] == footer[0]).sum() <= 1:
         keep[last[-len(footer) :]] = False
         note = f"{counted(len(footer), 'row')} of totals or remarks under the table left out ({quoted(footer)})."
         frame.attrs["notes"] = [*frame.attrs["notes"], note]

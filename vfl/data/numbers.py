@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vfl.data.cells import NO_WORDS, SAMPLE_SIZE, YES_WORDS, Floats, Text, among, matches, sample
+from vfl.data.cells import MISSING_WORDS, NO_WORDS, SAMPLE_SIZE, YES_WORDS, Floats, Text, among, matches, sample
 from vfl.errors import InputError
 
 DecimalMark: TypeAlias = Literal[".", ","]
 
+_MISSING_SPELLINGS = frozenset(case(word) for word in MISSING_WORDS for case in (str.lower, str.upper, str.title))
 _CURRENCY = r"(?:(?:us|nt|hk|au|ca|nz|[acrs])?\p{Sc}|usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|twd|sek|nok|dkk|pln|kr|zł)"
 _DECORATION = rf"^([-+(]?) *{_CURRENCY} *| *(?:{_CURRENCY}|%)(\)?)$"
 
@@ -20,13 +21,19 @@ def read_plain_numbers(text: Text, mark: DecimalMark | None) -> Floats | None:
     """The quick way, for a column of bare numbers. None if any cell needs a closer look."""
     if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
         return None
+    if mark == ",":
+        text = pc.replace_substring(text, ",", ".")
+    values = _cast(text)
+    return _cast(pc.if_else(among(text, _MISSING_SPELLINGS), None, text)) if values is None else values
+
+
+def _cast(text: Text) -> Floats | None:
     try:
-        # A failing cast is slow on a long column, so a few cells go first.
-        for cells in (text[:SAMPLE_SIZE], text):
-            values = (pc.replace_substring(cells, ",", ".") if mark == "," else cells).cast(pa.float64())
+        # A cast goes on past its first failure, and slowly, so a few cells go first.
+        text[:SAMPLE_SIZE].cast(pa.float64())
+        return np.asarray(text.cast(pa.float64()), dtype=np.float64)
     except pa.ArrowInvalid:
         return None
-    return np.asarray(values, dtype=np.float64)
 
 
 class Numbers:
@@ -39,22 +46,22 @@ class Numbers:
         self._with_point = _read(self._bare, decimal=".", thousands=",") / scale
         self._with_comma = _read(self._bare, decimal=",", thousands=".") / scale
         self.readable = ~(np.isnan(self._with_point) & np.isnan(self._with_comma))
-        self._in_doubt = np.abs(self._with_point - self._with_comma) > 0
+        self.in_doubt = np.abs(self._with_point - self._with_comma) > 0
 
     def evident_mark(self) -> DecimalMark | None:
         """The decimal mark that the cells themselves show, if they show exactly one."""
         point = bool((self.readable & np.isnan(self._with_comma)).any())
         comma = bool((self.readable & np.isnan(self._with_point)).any())
-        if not point and not comma and self._in_doubt.any() and matches(self._bare, r"^-?[1-9]\d{0,2}$").any():
+        if not point and not comma and self.in_doubt.any() and matches(self._bare, r"^-?[1-9]\d{0,2}$").any():
             # Whoever writes 950 without decimals does not pad 1,200 with zeros: those are thousands.
-            doubtful = self._bare.filter(self._in_doubt)
+            doubtful = self._bare.filter(self.in_doubt)
             point, comma = bool(matches(doubtful, r",\d\d0$").any()), bool(matches(doubtful, r"\.\d\d0$").any())
         return None if point == comma else "." if point else ","
 
     def values(self, mark: DecimalMark | None, where: str) -> Floats:
         """Each cell's number. The mark settles cells such as 1,234, which read both ways."""
-        if mark is None and self._in_doubt.any():
-            first = int(self._in_doubt.argmax())
+        if mark is None and self.in_doubt.any():
+            first = int(self.in_doubt.argmax())
             readings = sorted([self._with_point[first], self._with_comma[first]], key=abs)
             raise InputError(
                 f"{where} has “{self._words[first]}”, which could mean {readings[0]:g} or {readings[1]:g}. "

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
+from vfl.atomic import replacing
 from vfl.data.cells import Text, as_series, as_text, counted, flags, quoted, read_categories
-from vfl.data.export import replacing
 from vfl.data.features import Feature, FeatureReader, Reading
 from vfl.data.files import Source, Upload, read_table
 from vfl.data.ids import Digests, canonical_ids, digest_canonical, refuse_rounded_ids
@@ -42,6 +42,7 @@ class Schema(msgspec.Struct, frozen=True):
 
     id_column: str
     features: tuple[Feature, ...]
+    separator: str | None = None
 
 
 class _Header(msgspec.Struct, frozen=True):
@@ -91,7 +92,7 @@ class Table:
         categories = [
             name for name, kind in zip(parts, table.schema.types, strict=True) if pa.types.is_dictionary(kind)
         ]
-        with replacing(Path(path)) as file:
+        with replacing(Path(path), private=True) as file:
             pq.write_table(table, file, use_dictionary=categories, write_statistics=False)
 
     @classmethod
@@ -131,7 +132,7 @@ def load_table(source: Source, *, owner: str, id_column: str, label_column: str 
     if counters:
         table.notes.append(f"{owner}: a column without a name only numbers the rows, and was left out.")
     if label_name is not None:
-        table = replace(table, label=as_series(as_text(frame[label_name]), label_name))
+        table = replace(table, label=as_series(reader.read_label(label_name), label_name))
     return _one_row_for_each_id(table, canonical, owner)
 
 
@@ -140,6 +141,9 @@ def load_rows(source: Source, schema: Schema, *, needed: list[str]) -> Table:
     owner = "The rows to score"
     frame = read_table(source)
     known = {column.name: column for column in schema.features}
+    if schema.separator and frame.attrs.get("separator") not in {None, schema.separator}:
+        # This file was saved with other settings, so the first one says nothing about its decimal mark.
+        known = {name: msgspec.structs.replace(feature, decimal=None) for name, feature in known.items()}
     # A column that has exactly another feature's name is that feature, however alike the two names are.
     free = [name for name in frame.columns if name not in known]
     found = {name: name if name in frame.columns else find_column(free, name, owner) for name in needed}
@@ -199,7 +203,7 @@ def _assemble(frame: pd.DataFrame, id_name: str, readings: list[Reading], owner:
     canonical = canonical_ids(ids)
     refuse_rounded_ids(canonical, owner)
     table = Table(
-        schema=Schema(id_name, tuple(reading.column for reading in readings)),
+        schema=Schema(id_name, tuple(reading.column for reading in readings), frame.attrs.get("separator")),
         ids=ids,
         digests=digest_canonical(canonical),
         features=pd.DataFrame({r.column.name: r.values for r in readings}, index=ids.index, copy=False),

@@ -1,13 +1,12 @@
 """Files that are written whole or not at all, and that only their owner can read."""
 
-import os
 import re
 import shutil
-import tempfile
 from pathlib import Path
 from typing import TypeVar
 
 from vfl import records
+from vfl.atomic import replacing
 from vfl.errors import InputError, MessageError
 
 T = TypeVar("T")
@@ -16,16 +15,8 @@ _SAFE_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=".writing-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(scratch).replace(path)
-    finally:
-        Path(scratch).unlink(missing_ok=True)
+    with replacing(path, private=True) as file:
+        file.write(data)
 
 
 class Vault:
