@@ -62,7 +62,7 @@ SAVED = {
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "trailing separators": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "header again": CLEAN.replace("\n3", f"\n{HEADER}\n3"),
-    "total and remark": CLEAN + "Total,,51550.25,,\n\nMade by the risk team\n",
+    "total and remark": CLEAN + "Total,,51550.25,,\n\n-----\nMade by the risk team\n",
     "quotes after spaces": CLEAN.replace(",Paris,", ', "Paris",'),
     "pandas row numbers": pd.read_csv(io.StringIO(CLEAN)).to_csv(),
     "a column twice": "".join(f"{line},{line.split(',')[-1]}\n" for line in CLEAN.splitlines()),

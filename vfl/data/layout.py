@@ -17,6 +17,7 @@ UNNAMED = "Unnamed: "
 
 _FOOT_ROWS = 5
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum):?", re.IGNORECASE)
+_REMARK = re.compile(r" |^\W+$")
 _VALUE = re.compile(r"[-+$€£]?\d[-\d.,/: %]*")
 
 
@@ -95,12 +96,12 @@ def trim_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _footer(last_rows: list[list[str]]) -> list[str]:
-    """The first words of each closing row that is a total, or a sentence under a column of single words."""
+    """The first words of each closing row that is a total, or a sentence or ruled line under a column of single words."""
     footer: list[str] = []
     for row in reversed(last_rows[1:]):
         filled = [cell for cell in row if cell]
         is_total = _TOTAL.fullmatch(filled[0]) and all(map(_VALUE.fullmatch, filled[1:]))
-        is_remark = len(row) > 1 and filled == row[:1] and " " in row[0] and " " not in last_rows[0][0]
+        is_remark = len(row) > 1 and filled == row[:1] and _REMARK.search(row[0]) and " " not in last_rows[0][0]
         if not (is_total or is_remark):
             break
         footer.insert(0, filled[0])

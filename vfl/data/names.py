@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from vfl.data.cells import quoted
+from vfl.data.cells import as_text, quoted
 from vfl.errors import InputError
 
 _ID_WORDS = {"id", "uuid", "guid"}
@@ -60,7 +60,7 @@ def guess_columns(frames: Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]) -
     def label_rank(name: str) -> tuple[bool, int, bool]:
         words = _words(name)
         named = max((len(_LABEL_WORDS) - i for i, word in enumerate(_LABEL_WORDS) if word in words), default=0)
-        two_valued = host[name].head(_GUESS_ROWS).nunique() == 2
+        two_valued = _distinct_count(host[name]) == 2
         return not is_shared(name), named if two_valued or len(words) == 1 else 0, two_valued
 
     id_column = max(host.columns, key=id_rank, default=None)
@@ -85,5 +85,8 @@ def _is_id_name(name: str) -> bool:
 
 
 def _distinct_share(column: pd.Series) -> float:
-    head = column.head(_GUESS_ROWS).astype("str")
-    return head.nunique() / len(head) if len(head) else 1.0
+    return _distinct_count(column) / min(len(column), _GUESS_ROWS) if len(column) else 1.0
+
+
+def _distinct_count(column: pd.Series) -> int:
+    return len(as_text(column.head(_GUESS_ROWS)).drop_null().unique())
