@@ -96,7 +96,7 @@ def trim_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _footer(last_rows: list[list[str]]) -> list[str]:
-    """The first words of each closing row that is a total, or a sentence or ruled line under a column of single words."""
+    """The first words of each closing row that is a total, or a remark under a column of single words."""
     footer: list[str] = []
     for row in reversed(last_rows[1:]):
         filled = [cell for cell in row if cell]
