@@ -36,6 +36,10 @@ def watching(progress: Progress) -> Iterator[Progress]:
         _current.reset(token)
 
 
+def current() -> Progress | None:
+    return _current.get()
+
+
 def report(stage: str, fraction: float, loss: float | None = None) -> None:
     checkpoint()
     if progress := _current.get():

@@ -29,12 +29,20 @@ class Variant(Record, frozen=True):
 
     @classmethod
     def named(cls, name: str, data: bytes) -> Self:
+        member = cls.member(name)
+        if member is None:
+            raise MessageError(f"Expected {cls.__name__}, not {name[:60]!r}.")
+        return decode(data, member)
+
+    @classmethod
+    def member(cls, name: str) -> type[Self] | None:
+        """This class or its descendant of that name."""
         family = [cls]
         for member in family:
             if member.__name__ == name:
-                return decode(data, member)
+                return member
             family.extend(member.__subclasses__())
-        raise MessageError(f"Unknown kind of {cls.__name__}: {name[:60]!r}.")
+        return None
 
 
 def encode(value: object) -> bytes:
@@ -63,7 +71,7 @@ def _from_numpy(value: object) -> object:
     raise TypeError(f"A record cannot hold {type(value).__name__}.")
 
 
-_DTYPES = {np.dtype(code).str for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()}
+_DTYPES = {np.dtype(code).str for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]}
 
 
 def _to_numpy(_shape: type, value: Any) -> np.ndarray:

@@ -30,6 +30,6 @@ class Collaborator:
 
     async def play(self, net: Net) -> None:
         while True:
-            sender = await net.next_sender()
+            sender = await net.next_sender(Service)
             request = await net.receive(sender, Service)
             await request.serve(net, sender, self.vault)

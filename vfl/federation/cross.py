@@ -63,8 +63,8 @@ class Protection(Protocol):
     ) -> dict[Pair, Share]:
         """This party's share of X_leftᵀ·X_right, for each (left, right) of `pairs` that it belongs to.
 
-        `rows` are the ascending positions, among the aligned rows, that `matrix` describes. Under Paillier the left party
-        encrypts, so it should be the narrower one. Only a party that is never on the left may pass `Bins`.
+        `rows` are the ascending positions, among the aligned rows, that `matrix` describes. Under Paillier the left
+        party encrypts, so it should be the narrower one. Only a party that is never on the left may pass `Bins`.
         """
 
     async def couple(self, shares: dict[Pair, Share], widths: dict[str, int], hidden: int) -> Coupling:

@@ -1,4 +1,4 @@
-"""The door of a guest or collaborator: bytes in, bytes out. A link carries those bytes, in one process or over a network."""
+"""The door of a guest or collaborator: bytes in, bytes out. A link carries them, in one process or a network."""
 
 import threading
 from collections.abc import Coroutine

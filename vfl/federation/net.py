@@ -1,7 +1,7 @@
 """One party's view of one job: `send` a typed message, `await receive` one.
 
-Each party's side of a protocol is a coroutine. There is no event loop and no I/O here: `advance` runs the coroutine until
-it waits for mail that has not come, and whoever called it carries the outbox away.
+Each party's side of a protocol is a coroutine. There is no event loop and no I/O here: `advance` runs the coroutine
+until it waits for mail that has not come, and whoever called it carries the outbox away.
 """
 
 import types
@@ -73,10 +73,11 @@ class Net:
         """One message from each other party that holds data."""
         return {party: await self.receive(party, expected) for party in self.others}
 
-    async def next_sender(self) -> str:
+    async def next_sender(self, expected: type[Message]) -> str:
+        """Wait until some party's next message is an `expected`."""
         while True:
             for sender, mail in self._inbox.items():
-                if mail:
+                if mail and expected.member(mail[0].name):
                     return sender
             await _wait()
 

@@ -1,0 +1,5 @@
+"""`python -m vfl`."""
+
+from vfl.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,71 @@
+"""`vfl load`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from vfl.cli.verb import Outcome, Verbs, project_verb, table
+from vfl.errors import InputError
+
+if TYPE_CHECKING:
+    from vfl.project import Project
+
+
+def add_to(verbs: Verbs) -> None:
+    parser = project_verb(verbs, "load", "read each party's table and find their common customers", _run)
+    add = parser.add_argument
+    add("--demo", metavar="NAME", help="credit or census, instead of your own files")
+    add("--host", metavar="FILE", help="your table, with the label")
+    add("--guest", metavar="NAME=FILE_OR_URL", action="append", default=[], help="a partner; repeat for each")
+    add("--id", metavar="COLUMN", help="the column that identifies a customer")
+    add("--label", metavar="COLUMN", help="the column to predict")
+    add("--positive", metavar="VALUE", help="the label value whose probability is reported")
+    add("--kind", choices=["binary", "multiclass", "regression"], help="override the detected kind of label")
+    add("--allow", choices=["embeddings", "components"], action="append", default=[], help="for guests given as files")
+    add("--validation-share", metavar="SHARE", type=float, help="of the rows, held back to judge models (default 0.2)")
+
+
+def _run(project: Project, args: argparse.Namespace) -> Outcome:
+    dataset = project.load(
+        args.host,
+        _guests(args.guest),
+        id=args.id,
+        label=args.label,
+        positive=args.positive,
+        kind=args.kind,
+        allow=args.allow,
+        validation_share=args.validation_share,
+        demo=args.demo,
+    )
+    parties = [
+        [party.name, f"{party.rows:,}", f"{party.common_rows:,}", str(len(party.columns))] for party in dataset.parties
+    ]
+    set_aside = [(party.name, column) for party in dataset.parties for column in party.set_aside]
+    return Outcome(
+        table([["party", "rows", "in common", "features"], *parties])
+        + f"\n\n{dataset.aligned_rows:,} labelled customers are held by every party: "
+        f"{dataset.training_rows:,} to train on and {dataset.validation_rows:,} to validate with.",
+        {
+            "aligned_rows": dataset.aligned_rows,
+            "training_rows": dataset.training_rows,
+            "validation_rows": dataset.validation_rows,
+            "label_kind": dataset.label.kind,
+            "classes": dataset.label.classes,
+            "set_aside": [{"party": party, "id": column.id, "reason": column.reason} for party, column in set_aside],
+            "notes": dataset.notes,
+        },
+        dataset.notes + [f"'{column.id}' was set aside: {column.reason}." for _, column in set_aside],
+    )
+
+
+def _guests(specs: list[str]) -> dict[str, str]:
+    guests: dict[str, str] = {}
+    for spec in specs:
+        name, _, source = spec.partition("=")
+        if not source:
+            raise InputError("Write each guest as NAME=FILE, such as --guest bureau=bureau.csv.")
+        if name in guests:
+            raise InputError(f"Two guests are called '{name}'. Give each its own name.")
+        guests[name] = source
+    return guests

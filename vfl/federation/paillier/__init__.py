@@ -1,0 +1,1 @@
+"""The cross product under Paillier encryption."""

@@ -1,0 +1,13 @@
+"""The one front door. The pages and the command line call only this."""
+
+from vfl.project.data import DataStep
+from vfl.project.inference import InferenceStep
+from vfl.project.training import TrainingStep
+
+
+class Project(
+    DataStep,
+    TrainingStep,
+    InferenceStep,
+):
+    """A project folder, with a method for each step. Each step's methods are in the file named after it."""

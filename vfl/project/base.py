@@ -1,0 +1,144 @@
+"""What every step needs: the folder, the current data set, and a way to reach the other parties."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import filelock
+import numpy as np
+
+from vfl.data.tables import Table
+from vfl.errors import InputError
+from vfl.features.survey import Survey, Tallies, tally_own
+from vfl.federation.cohort import Cohort
+from vfl.federation.cross import ProtectionName
+from vfl.federation.messages import HOST
+from vfl.federation.relay import Federation
+from vfl.progress import report
+from vfl.project.parties import Parties
+from vfl.project.state import Dataset, Exchange, Selection, TrainingRows, now
+from vfl.store.database import Database
+from vfl.store.files import Vault
+
+HOST_TABLE = "table.parquet"
+_PATIENCE_SECONDS = 2
+
+
+@dataclass
+class HostData:
+    """The host's side of one data set, read from its folder on first use."""
+
+    dataset: Dataset
+    vault: Vault
+    parties: Parties
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return Cohort.open(Table.open(self.vault.path(HOST_TABLE)), self.vault)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """For each aligned row: the class index, or the number in its own units."""
+        labels: np.ndarray | None = self.vault.get("labels", np.ndarray)
+        if labels is None:
+            raise InputError("The project folder has lost its labels. Load the data again.")
+        return labels
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The labels as models see them, with a number standardised."""
+        return (self.labels - self.dataset.label_centre) / self.dataset.label_spread
+
+
+class Workspace:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        if self.folder.is_file():
+            raise InputError(f"{folder} is a file. A project is a folder: name a new or an existing one.")
+        self._database = Database(self.folder)
+        self._lock = filelock.FileLock(self.folder / ".lock", timeout=_PATIENCE_SECONDS)
+        self._open: HostData | None = None
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._database.get("dataset", str) is not None
+
+    @property
+    def dataset(self) -> Dataset:
+        return self._data().dataset
+
+    @property
+    def selection(self) -> Selection:
+        """The saved selection or, until there is one, every usable feature."""
+        dataset = self.dataset
+        saved = self._database.get(f"selection/{dataset.id}", Selection)
+        return saved or Selection({party.name: party.ids for party in dataset.parties})
+
+    @property
+    def training_rows(self) -> TrainingRows:
+        """The saved sample or, until there is one, every training row."""
+        data = self._data()
+        return self._database.get(f"rows/{data.dataset.id}", TrainingRows) or TrainingRows(data.cohort.training_rows)
+
+    def transcript(self) -> list[Exchange]:
+        """What has crossed between the parties, step by step."""
+        return self._database.entries("transcript", Exchange)
+
+    def _data(self, dataset_id: str | None = None) -> HostData:
+        dataset_id = dataset_id or self._database.get("dataset", str)
+        data = self._open
+        if data is None or data.dataset.id != dataset_id:
+            dataset = self._database.get(f"dataset/{dataset_id}", Dataset)
+            if dataset is None:
+                raise InputError(f"No data is loaded in the project '{self.folder.name}'. Load some first.")
+            data = self._open = HostData(dataset, self._host_vault(dataset.id), Parties(self.folder, dataset.id))
+        return data
+
+    def _host_vault(self, dataset_id: str) -> Vault:
+        return Vault(self.folder / "host").sub(dataset_id)
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        """One job at a time in a folder, across threads and processes. A thread may nest these."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError("Another job is running in this project. Wait for it to finish, or cancel it.") from None
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def _federation(self, step: str, data: HostData) -> Iterator[Federation]:
+        """Links to the data set's parties. What crosses enters the project's transcript under `step`."""
+        dataset = data.dataset
+        with self._exclusive():
+            guests = {guest.name: data.parties.guest(place) for place, guest in enumerate(dataset.guests)}
+            federation = Federation(guests, data.parties.collaborator() if dataset.has_collaborator else None)
+            try:
+                yield federation
+            finally:
+                if (traffic := federation.transcript.traffic()).crossings:
+                    self._database.append("transcript", Exchange(step, dataset.id, now(), traffic))
+
+    def _tallies(
+        self, data: HostData, federation: Federation, protection: ProtectionName, guests: list[str]
+    ) -> Tallies:
+        """Label counts by bin for the host and these guests. Each party is surveyed once for a data set."""
+        tallies = data.vault.get("tallies", Tallies) or {}
+        missing = [guest for guest in guests if guest not in tallies]
+        if HOST in tallies and not missing:
+            return tallies
+        tallies[HOST] = tally_own(data.cohort, data.dataset.label, data.targets)
+        if missing:
+            report("Weighing the guests' columns in secret", 0.08)
+            survey = Survey(data.dataset.id, protection)
+            tallies |= federation.run(
+                survey, lambda net: survey.host(net, data.cohort, data.dataset.label, data.targets), missing
+            )
+        data.vault.put("tallies", tallies)
+        return tallies

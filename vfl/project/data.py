@@ -1,0 +1,141 @@
+"""The data step: read each party's table and align their customers."""
+
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import get_args
+
+import msgspec
+import numpy as np
+
+from vfl.data.demos import load_demo
+from vfl.data.labels import LabelKind, encode_labels
+from vfl.data.tables import Source, load_table
+from vfl.errors import InputError
+from vfl.federation.joining import Join
+from vfl.federation.messages import COLLABORATOR, HOST
+from vfl.federation.policy import GuestPolicy, Permission
+from vfl.federation.relay import Federation
+from vfl.progress import report
+from vfl.project.base import HOST_TABLE, HostData, Workspace
+from vfl.project.parties import Parties
+from vfl.project.state import Dataset, Exchange, now
+from vfl.store.files import Vault
+
+_GUEST_NAME = re.compile(r"\w[\w .&-]{0,39}")
+_VALIDATION_SHARE = 0.2
+
+
+class DataStep(Workspace):
+    def load(
+        self,
+        host: Source | None = None,
+        guests: Mapping[str, Source] | None = None,
+        *,
+        id: str | None = None,
+        label: str | None = None,
+        positive: str | None = None,
+        kind: LabelKind | None = None,
+        allow: Iterable[str] = (),
+        policy: GuestPolicy | None = None,
+        validation_share: float | None = None,
+        collaborator: bool = True,
+        demo: str | None = None,
+    ) -> Dataset:
+        """Load a `demo`, or the host's table and each guest's, as files or data frames.
+
+        `allow` and `policy` set the release policy of these guests. If loading fails, the project stays as it was.
+        """
+        if demo is not None:
+            if host is not None or guests:
+                raise InputError("Load either a demo or your own files, not both.")
+            story = load_demo(demo)
+            host, guests, id, label, positive = (
+                story.host,
+                story.guests,
+                story.id_column,
+                story.label_column,
+                story.positive,
+            )
+            allow, validation_share = story.allow, validation_share or story.validation_share
+        if host is None or not guests or not id or not label:
+            raise InputError("Give the host's file, at least one guest, the id column and the label column; or a demo.")
+        share = _VALIDATION_SHARE if validation_share is None else validation_share
+        _check_options(list(guests), kind, share)
+        policy = _with_permissions(policy or GuestPolicy(), allow)
+
+        with self._exclusive():
+            dataset_id = secrets.token_hex(8)
+            vault, parties = self._host_vault(dataset_id), Parties(self.folder, dataset_id)
+            try:
+                report("Reading the host's table", 0.0)
+                table = load_table(host, owner="The host", id_column=id, label_column=label)
+                assert table.label is not None
+                spec, labels = encode_labels(
+                    table.label, kind=kind, positive=None if positive is None else str(positive)
+                )
+                notes = list(table.notes)
+                for place, (name, source) in enumerate(guests.items()):
+                    report(f"Reading the table of '{name}'", 0.7 * (place + 1) / (len(guests) + 1))
+                    theirs = load_table(source, owner=f"Guest '{name}'", id_column=id)
+                    parties.add_file_guest(place, theirs, policy)
+                    notes += theirs.notes
+
+                report("Finding common customers in private", 0.7)
+                links = {name: parties.guest(place) for place, name in enumerate(guests)}
+                federation = Federation(links, parties.collaborator() if collaborator else None)
+                join = Join(dataset_id)
+                joined = federation.run(join, lambda net: join.host(net, table, spec, labels, share, vault))
+                cohort = joined.cohort
+                labels = labels[cohort.positions]
+                vault.put("labels", labels)
+                table.save(vault.path(HOST_TABLE))
+                training = labels[cohort.training_rows]
+                dataset = Dataset(
+                    id=dataset_id,
+                    created=now(),
+                    demo=demo and demo.strip().lower(),
+                    id_column=table.schema.id_column,
+                    label=spec,
+                    label_centre=0.0 if spec.classes else float(training.mean()),
+                    label_spread=1.0 if spec.classes else float(training.std()) or 1.0,
+                    class_counts=np.bincount(labels.astype(np.intp)).tolist() if spec.classes else [],
+                    aligned_rows=len(cohort),
+                    training_rows=len(training),
+                    parties=joined.profiles,
+                    has_collaborator=federation.has_collaborator,
+                    notes=notes + joined.notes,
+                )
+                with self._database.writing() as transaction:
+                    transaction.put(f"dataset/{dataset_id}", dataset)
+                    transaction.put("dataset", dataset_id)
+                    transaction.append(
+                        "transcript", Exchange("load", dataset_id, now(), federation.transcript.traffic())
+                    )
+            except BaseException:
+                Vault(vault.folder.parent).remove(dataset_id)
+                parties.discard()
+                raise
+        self._open = HostData(dataset, vault, parties)
+        self._open.cohort = cohort
+        return dataset
+
+
+def _check_options(guests: list[str], kind: str | None, validation_share: float) -> None:
+    for name in guests:
+        if not _GUEST_NAME.fullmatch(name) or name.casefold() in (HOST, COLLABORATOR):
+            raise InputError(
+                f"{name[:60]!r} cannot name a guest. Use up to 40 letters, digits, spaces or dashes, "
+                f"other than '{HOST}' or '{COLLABORATOR}'."
+            )
+    if kind is not None and kind not in get_args(LabelKind):
+        raise InputError(f"There is no label kind {kind!r}. Choose from {', '.join(get_args(LabelKind))}.")
+    if not 0.05 <= validation_share <= 0.5:
+        raise InputError(f"The validation share must be between 0.05 and 0.5, not {validation_share}.")
+
+
+def _with_permissions(policy: GuestPolicy, allow: Iterable[str]) -> GuestPolicy:
+    permissions = {*policy.allow, *([allow] if isinstance(allow, str) else allow)}
+    if unknown := permissions - set(get_args(Permission)):
+        raise InputError(f"There is no permission {unknown.pop()!r}. Choose from {', '.join(get_args(Permission))}.")
+    return msgspec.structs.replace(policy, allow=tuple(sorted(permissions)))
