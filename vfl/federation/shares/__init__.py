@@ -1,0 +1,1 @@
+"""Additive secret sharing, with the collaborator as the dealer of correlated randomness."""
