@@ -8,9 +8,15 @@ from vfl.data.tables import Source, load_rows
 from vfl.errors import InputError
 from vfl.models.fitting import Score
 from vfl.project.runs import RunName, Runs, score_jointly, score_locally
+from vfl.project.state import Scoring
 
 
 class InferenceStep(Runs):
+    def scorings(self, *, everything: bool = False) -> list[Scoring]:
+        """The batches scored on the current data, oldest first; with `everything`, also on data loaded earlier."""
+        current = self._database.get("dataset", str)
+        return [one for one in self._database.entries("scorings", Scoring) if everything or one.dataset == current]
+
     def predict(self, rows: Source | None = None, *, run: RunName = None) -> pd.DataFrame:
         """One row for each of `rows` (by default the demo's pool), in order."""
         chosen = self.run(run)

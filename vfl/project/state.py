@@ -8,6 +8,7 @@ from vfl.data.labels import LabelSpec
 from vfl.federation.joining import PartyProfile
 from vfl.federation.messages import HOST
 from vfl.federation.transcript import Traffic
+from vfl.inference.rates import Rate
 from vfl.models.metrics import Lift
 from vfl.models.settings import Settings
 from vfl.records import Record
@@ -100,6 +101,44 @@ class Run(Record, frozen=True):
     @property
     def guests(self) -> list[str]:
         return list(self.selection.guests) if self.federated else []
+
+
+class Scoring(Record, frozen=True):
+    """One batch of scored rows. A call is one customer scored by a guest."""
+
+    number: int
+    run: int
+    dataset: str
+    created: datetime
+    route: str  # all, local, nearest or gate.
+    rows: int
+    federated_rows: int
+    calls: dict[str, int]  # What each of the run's guests answered, spot check included.
+    customers: int = 0  # Distinct ids among the rows: whom the route `all` would ask about.
+    skipped: int = 0  # Customers whom the route kept from the guests.
+    price: float = 0.0  # Of one customer's federated answer, from all guests together.
+    threshold: float | None = None  # For two classes.
+    tolerance: float | None = None  # For a number: answers this close agree.
+    hit_rate: Rate | None = None  # Expected of the skipped rows, from validation rows.
+    spot_check: Rate | None = None  # Observed on a random share of them.
+    predicted: dict[str, int] = {}  # Rows for each class.
+    drift: dict[str, float] = {}  # Population stability index of each host feature, the largest first.
+    pool: str = ""  # The name of the scored file.
+    seconds: float = 0.0
+    notes: list[str] = []
+
+    @property
+    def paid_calls(self) -> int:
+        """Customers that the guests scored."""
+        return max(self.calls.values(), default=0)
+
+    @property
+    def cost(self) -> float:
+        return self.price * self.paid_calls
+
+    @property
+    def saved(self) -> float:
+        return self.price * self.skipped
 
 
 class Exchange(Record, frozen=True):

@@ -1,0 +1,1 @@
+"""Scoring new customers: who needs the guests, where the decision falls, and why."""
