@@ -26,7 +26,7 @@ class GuestPolicy(Record, frozen=True, forbid_unknown_fields=True):
     score_step: Annotated[float, msgspec.Meta(gt=0)] = 1 / 64
     max_similar_requests: Annotated[int, msgspec.Meta(ge=0)] = 10
     max_scored_ids: _Positive | None = None
-    epsilon: Annotated[float, msgspec.Meta(gt=0)] = 0.8
+    epsilon: Annotated[float, msgspec.Meta(gt=0)] | None = None  # The most for one network run; None leaves it open.
 
     def permit(self, release: Release) -> None:
         if release in _NEED_PERMISSION and release not in self.allow:
