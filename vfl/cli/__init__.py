@@ -5,12 +5,13 @@ import json
 import sys
 from collections.abc import Sequence
 
-from vfl.cli import load, predict, train
+from vfl.cli import app, load, predict, train
 from vfl.errors import CancelledError, PartyError, VflError
 from vfl.progress import Progress, watching
 from vfl.version import VERSION
 
 _VERBS = (
+    app,
     load,
     train,
     predict,

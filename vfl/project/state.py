@@ -1,5 +1,6 @@
 """The records that a project keeps."""
 
+import hashlib
 from datetime import UTC, datetime
 
 import numpy as np
@@ -76,6 +77,10 @@ class TrainingRows(Record, frozen=True):
 
     rows: np.ndarray
     weights: np.ndarray | None = None
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.rows.astype(np.int64).tobytes()).hexdigest()[:16]
 
 
 class Run(Record, frozen=True):

@@ -1,6 +1,5 @@
 """The training step: a local and a federated model, judged on the same validation rows."""
 
-import hashlib
 import secrets
 import time
 from dataclasses import dataclass, replace
@@ -67,7 +66,7 @@ class TrainingStep(Runs):
 
             kind, labels = data.dataset.label.kind, data.labels[data.cohort.validation_rows]
             data.vault.sub("models").put(token, TrainedModels(local, federated))
-            digest = hashlib.sha256(sample.rows.astype(np.int64).tobytes()).hexdigest()[:16]
+            digest = sample.digest
             previous = next(reversed(self.runs()), None)
             with self._database.writing() as transaction:
                 run = Run(

@@ -1,0 +1,5 @@
+"""The dashboard: `streamlit run app.py`, or `vfl app`."""
+
+from vfl.ui import shell
+
+shell.run()

@@ -1,0 +1,1 @@
+"""The dashboard: the only part of vfl that imports Streamlit. docs/dashboard-internals.md explains its parts."""

@@ -1,0 +1,144 @@
+"""Long work from a page: it runs in the background, and goes on through a page switch or a refresh.
+
+`work` runs on another thread, so it must make no Streamlit call. A project runs one job at a time.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from vfl.progress import Progress
+from vfl.ui import session, text
+from vfl.ui.desk import Job
+
+T = TypeVar("T")
+Extra = Callable[[Progress], None]
+
+_SHOWN = "vfl_job_shown"
+_REFRESH_SECONDS = 0.4
+_QUICK_SECONDS = 0.15  # A job that ends within this never shows a progress bar.
+
+
+def launch(
+    name: str, title: str, work: Callable[[], object], *, seconds: float | None = None, inputs: object = None
+) -> None:
+    """Start a job. `title` is a phrase such as "Scoring customers"."""
+    job = Job(name, title, seconds, inputs)
+    session.desk().start(job, work)
+    job.finished.wait(_QUICK_SECONDS)
+
+
+def start(
+    name: str, title: str, work: Callable[[], object], *, seconds: float | None = None, inputs: object = None
+) -> None:
+    """`launch`, then rerun the page so that all of it knows."""
+    launch(name, title, work, seconds=seconds, inputs=inputs)
+    st.rerun()
+
+
+def button(
+    label: str,
+    name: str,
+    title: str,
+    work: Callable[[], object],
+    *,
+    seconds: float | None = None,
+    inputs: object = None,
+    extra: Extra | None = None,
+    **options: Any,
+) -> None:
+    """A button with key `name` and a time estimate, then the job's progress or error. `options` go to `st.button`."""
+    options = {"type": "primary"} | options | {"disabled": busy() or options.get("disabled", False)}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        clicked = st.button(label, key=name, **options)
+        if seconds is not None:
+            st.caption(f"Takes {text.about(seconds)}", width="content")
+    if clicked:
+        start(name, title, work, seconds=seconds, inputs=inputs)
+    panel(name, extra)
+
+
+def ensure(
+    name: str, title: str, work: Callable[[], T], *, seconds: float | None = None, inputs: object = None
+) -> T | None:
+    """The result of `work` for these `inputs`, started without a click. Until then None, with progress shown here."""
+    job = session.desk().job(name)
+    if job and job.inputs == inputs:
+        if job.succeeded:
+            found: T = job.result
+            return found
+        panel(name)
+        if job.is_running or not st.button("Try again", key=f"{name}_again", disabled=busy()):
+            return None
+    if not busy():
+        start(name, title, work, seconds=seconds, inputs=inputs)
+    return None
+
+
+def result(name: str, inputs: object = None) -> Any:
+    """What the latest job of that name returned, if it succeeded on the current data and with these `inputs`."""
+    job = session.desk().job(name)
+    return job.result if job and job.succeeded and job.inputs == inputs else None
+
+
+def busy() -> bool:
+    return session.desk().running is not None
+
+
+def panel(name: str, extra: Extra | None = None) -> None:
+    """Show that job's progress or error here, instead of at the top of the page. `extra` draws under the bar."""
+    job = session.desk().job(name)
+    if job and not job.succeeded:
+        st.session_state[_SHOWN] = job
+        _show(job, extra)
+
+
+def begin_page() -> Job | None:
+    st.session_state[_SHOWN] = None
+    return session.desk().running
+
+
+def show_unclaimed(running_at_start: Job | None) -> None:
+    """For the frame: the latest job, unless the page has shown it."""
+    if running_at_start and not running_at_start.is_running:
+        # It ended while the page was being drawn, so part of the page is from before.
+        st.rerun()
+    job = session.desk().latest
+    if job and not job.succeeded and not job.dismissed and st.session_state.get(_SHOWN) is not job:
+        _show(job, None)
+
+
+def _show(job: Job, extra: Extra | None) -> None:
+    if job.is_running:
+        _progress(job, extra)
+        return
+    job.dismissed = True
+    if job.was_cancelled:
+        st.info(text.literal(job.error), icon=":material/cancel:")
+    else:
+        st.error(text.literal(job.error), icon=":material/error:")
+
+
+@st.fragment(run_every=_REFRESH_SECONDS)
+def _progress(job: Job, extra: Extra | None) -> None:
+    if not job.is_running:
+        st.rerun()
+    progress = job.progress
+    with st.container(border=True, key="job", gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**{text.literal(job.title)}** &nbsp; :gray[{_timing(job)}]", width="stretch")
+            stopping = progress.cancelled.is_set()
+            st.button("Stopping" if stopping else "Cancel", key="cancel", on_click=progress.cancel, disabled=stopping)
+        st.progress(progress.fraction, text.literal(progress.stage))
+        if extra:
+            extra(progress)
+
+
+def _timing(job: Job) -> str:
+    if job.started is None:
+        return "waiting"
+    elapsed = time.monotonic() - job.started
+    on_time = job.seconds is not None and elapsed < job.seconds
+    return f"{elapsed:.0f} s" + (f" of {text.about(job.seconds or 0)}" if on_time else " so far")

@@ -1,0 +1,118 @@
+"""Navigation, and the frame around each page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from vfl.ui import frame, jobs, session, welcome
+from vfl.ui.stages import STAGES, Stage
+from vfl.ui.status import Status
+
+if TYPE_CHECKING:
+    from vfl.project import Project
+
+_ASSETS = Path(__file__).parent / "assets"
+_MISSING = {
+    "data": ("Load some data first", "Try a demo, or upload a table for each party."),
+    "training": ("Train a model first", "It takes one click."),
+}
+
+_statuses: ContextVar[dict[str, Status] | None] = ContextVar("statuses", default=None)
+
+
+def run() -> None:
+    home = st.Page(welcome.show, title="Start", default=True)
+    steps = [st.Page(stage.script, title=stage.title, url_path=stage.name) for stage in STAGES.values()]
+    current = st.navigation([home, *steps], position="hidden")
+    st.set_page_config(f"{current.title} · vfl", _ASSETS / "logo.svg", "wide", initial_sidebar_state=236)
+    st.html(_ASSETS / "style.css")
+    session.write_address()
+    statuses = dict.fromkeys(STAGES, Status())
+    with frame.explained():
+        if session.desk().folder.exists() and (project := session.project()).is_loaded:
+            statuses = {name: stage.status(project) for name, stage in STAGES.items()}
+    with st.sidebar:
+        _sidebar(home, current.url_path, statuses)
+    token = _statuses.set(statuses)
+    try:
+        current.run()
+    finally:
+        _statuses.reset(token)
+
+
+@contextmanager
+def page(name: str) -> Iterator[Project]:
+    """Frame a step's page. The block runs only once the steps that it needs are done."""
+    statuses, stage = _statuses.get(), STAGES[name]
+    if statuses is None:
+        # A deep link to a cold server runs the page's script instead of app.py.
+        run()
+        st.stop()
+    missing = next((need for need in stage.needs if not statuses[need].done), None)
+    can_go_on = not missing and (stage.optional or statuses[name].done or name == "inference")
+    _header(stage, can_go_on)
+    running, top = jobs.begin_page(), st.container(key="top")
+    if missing:
+        _too_early(stage, missing)
+        with top:
+            jobs.show_unclaimed(running)
+        st.stop()
+    with top:
+        for step in (*stage.needs, name):
+            if reason := statuses[step].outdated:
+                frame.out_of_date(reason)
+    with st.container(key="page"), frame.explained():
+        yield session.project()
+    with top:
+        jobs.show_unclaimed(running)
+
+
+def _sidebar(home: st.Page, here: str, statuses: dict[str, Status]) -> None:
+    st.logo(_ASSETS / "wordmark.svg", size="large", icon_image=_ASSETS / "logo.svg")
+    place = session.place()
+    with st.container(key="steps", gap="xxsmall"):
+        with st.container(key="step_start" + ("" if here else "_here")):
+            st.page_link(home, icon=":material/home:", width="stretch", query_params=place)
+        for name, stage in STAGES.items():
+            status = statuses[name]
+            mark = " :orange[:material/update:]" if status.outdated else " :green[:material/check:]" * status.done
+            with st.container(key=f"step_{name}" + "_here" * (name == here)):
+                st.page_link(
+                    stage.script,
+                    label=stage.title + mark,
+                    icon=f":material/{stage.icon}:",
+                    width="stretch",
+                    query_params=place,
+                )
+
+
+def _header(stage: Stage, can_go_on: bool) -> None:
+    order = list(STAGES.values())
+    later = order[order.index(stage) + 1 :]
+    step = f"Step {order.index(stage) + 1} of {len(order)}" + " · optional" * stage.optional
+    with st.container(key="header", horizontal=True, vertical_alignment="center"):
+        st.html(f'<div class="vfl-title"><span>{step}</span><h1>{stage.title}</h1><p>{escape(stage.purpose)}</p></div>')
+        if later and can_go_on:
+            if later[0].optional:
+                frame.go_button("Skip to training", "training", key="skip", type="tertiary")
+            frame.go_button(
+                f"Next: {later[0].title}",
+                later[0].name,
+                key="next",
+                type="primary",
+                icon=":material/arrow_forward:",
+                icon_position="right",
+            )
+
+
+def _too_early(stage: Stage, missing: str) -> None:
+    headline, advice = _MISSING[missing]
+    frame.finding(headline, f"{stage.title} builds on the {missing} step. {advice}", tone="plain")
+    frame.go_button(f"Go to {missing}", missing, key="missing", type="primary", icon=":material/arrow_back:")
