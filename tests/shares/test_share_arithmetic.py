@@ -91,7 +91,7 @@ def test_the_sigmoid_holds_far_outside_its_period(compute):
 
     x = np.concatenate([fixed(np.linspace(-45, 45, 4001), FRACTION), spread(17 + FRACTION)])
     sigmoid, softplus = compute(function, x) / 2**FRACTION
-    np.testing.assert_allclose(sigmoid, expit(x / 2**FRACTION), atol=1e-6, rtol=0)
+    np.testing.assert_allclose(sigmoid, expit(x / 2**FRACTION), atol=3e-6, rtol=0)
     np.testing.assert_allclose(softplus, np.logaddexp(0, x / 2**FRACTION), atol=1e-5, rtol=0)
 
 

@@ -64,7 +64,8 @@ class Recipe(Record, frozen=True, eq=True, tag=True):
 
     def first_share(self, first: Source, second: Source) -> np.ndarray:
         whole, share = self._whole(first, second), self.second_share(second)
-        return np.bitwise_xor(whole, share, out=share) if self.exclusive_or else np.subtract(whole, share, out=share)
+        (np.bitwise_xor if self.exclusive_or else np.subtract)(whole, share, out=share)
+        return share
 
     def _whole(self, first: Source, second: Source) -> np.ndarray:
         return self.derive(self.masks(first.masks, first=True), self.masks(second.masks, first=False))
@@ -180,7 +181,7 @@ class Selection(Recipe, frozen=True):
 
     def derive(self, first: Masks, second: Masks) -> np.ndarray:
         whole = np.empty(self.derived()[0], RINGS[self.width])
-        whole[0] = np.unpackbits(first[0] ^ second[0], count=math.prod(self.bits)).reshape(self.bits)
+        whole[0] = np.unpackbits(np.bitwise_xor(first[0], second[0]), count=math.prod(self.bits)).reshape(self.bits)
         np.multiply(whole[0], first[1] + second[1], out=whole[1:])
         return whole
 

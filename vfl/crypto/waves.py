@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 
 FRACTION = 24  # Bits after the point in scores, probabilities and losses.
-REACH = 16  # Beyond this the sigmoid is within 1.2e-7 of 0 or 1.
-HARMONICS = 16
-PHASE_PER_UNIT = 2**40 // 42  # Multiplies a score into a 64-bit phase, for a period of 42.
+REACH = 14  # Beyond this the sigmoid is within 1e-6 of 0 or 1.
+HARMONICS = 20  # Odd ones, which mirror the curve at a quarter of the period, where it is flat.
+PHASE_PER_UNIT = 2**40 // 58  # Multiplies a score into a 64-bit phase, for a period of 58.
 DEALT_BITS = 26
 SERIES_BITS = 56
 

@@ -60,6 +60,10 @@ class Arithmetic:
         """Open each value to the party that it is listed under, as signed integers."""
         return signed(values[self.net.me].values)
 
+    async def announce(self, decision: int | None) -> int | None:
+        """The host's decision, at every party: None to go on."""
+        return decision
+
     async def matrix(self, columns: Mapping[str, int], n_rows: int, own: OwnMatrix, ring: Ring) -> JointMatrix:
         return _OneMatrix(Layout(0, columns[self.net.me], n_rows, cast(Width, width_of(ring))), own)
 

@@ -17,7 +17,7 @@ from vfl.federation.net import Net
 from vfl.federation.shares.arithmetic import Arithmetic, JointMatrix
 from vfl.federation.shares.dealer import Dealings, MaskSeed
 from vfl.federation.shares.masked import MaskedMatrix, OwnMatrix, mask_once
-from vfl.federation.shares.messages import NextBlock, Opened, UnderMask, receive_masked
+from vfl.federation.shares.messages import Decision, NextBlock, Opened, UnderMask, receive_masked
 
 
 class FederatedArithmetic(Arithmetic):
@@ -60,6 +60,12 @@ class FederatedArithmetic(Arithmetic):
                     raise MessageError(f"'{holder}' opened a share of the wrong shape.")
                 total = total + part
         return signed(total)
+
+    async def announce(self, decision: int | None) -> int | None:
+        if not self.net.is_host:
+            return (await self.net.receive(HOST, Decision)).value
+        self.net.broadcast(Decision(decision))
+        return decision
 
     async def matrix(self, columns: Mapping[str, int], n_rows: int, own: OwnMatrix, ring: Ring) -> JointMatrix:
         parts = [

@@ -1,7 +1,5 @@
 """Functions built from `Arithmetic`, and so written once for shares and for plain text."""
 
-import math
-
 import numpy as np
 
 from vfl.crypto.ring import Shared, SharedBits
@@ -72,7 +70,7 @@ def _group_size(count: int) -> int:
     stages = 1
     while _WIDEST_GROUP**stages < count:
         stages += 1
-    return math.ceil(count / _WIDEST_GROUP ** (stages - 1))
+    return int(-(-count // _WIDEST_GROUP ** (stages - 1)))
 
 
 async def _winners(arithmetic: Arithmetic, numerators: Shared, denominators: Shared, bits: int) -> SharedBits:

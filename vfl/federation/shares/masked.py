@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from typing import Protocol, cast
 
 import numpy as np
+import psutil
 
 from vfl.crypto.recipes import Layout, MatrixProduct, Width
 from vfl.crypto.ring import RINGS, Ring, Shared, width_of
+from vfl.errors import InputError
 from vfl.federation.messages import HOST
 from vfl.federation.net import Net
 from vfl.federation.shares.dealer import Dealings
@@ -91,6 +93,13 @@ class Product:
             dealt = await matrix.dealings.collect(self.recipe)
             term = matrix.own.times(matrix.layout, self.vectors + masked, over_rows=over_rows)
         return Shared(term + dealt)
+
+
+def check_memory(needed: int, advice: str) -> None:
+    """Masked matrices cannot be compressed, so a job that would not fit is refused before any is made."""
+    free = psutil.virtual_memory().available
+    if needed > 0.8 * free:
+        raise InputError(f"This needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. {advice}")
 
 
 async def mask_once(

@@ -20,6 +20,11 @@ class NextBlock(Message, frozen=True):
     release: ClassVar[Release] = Release.SETTINGS
 
 
+class Decision(Message, frozen=True):
+    release: ClassVar[Release] = Release.SETTINGS
+    value: int | None
+
+
 class Opened(Message, frozen=True):
     """A share, sent to the one party that may learn the value."""
 

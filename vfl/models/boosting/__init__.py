@@ -1,0 +1,1 @@
+"""Gradient-boosted trees whose nodes, sums and leaves stay shared. docs/shares.md gives the protocol."""
