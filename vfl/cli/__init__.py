@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from vfl.cli import app, load, predict, train
+from vfl.cli import app, ledger, load, predict, train
 from vfl.errors import CancelledError, PartyError, VflError
 from vfl.progress import Progress, watching
 from vfl.version import VERSION
@@ -15,6 +15,7 @@ _VERBS = (
     load,
     train,
     predict,
+    ledger,
 )
 _PARTY_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 

@@ -2,12 +2,14 @@
 
 from vfl.project.data import DataStep
 from vfl.project.inference import InferenceStep
+from vfl.project.ledger import LedgerStep
 from vfl.project.training import TrainingStep
 
 
 class Project(
     DataStep,
     TrainingStep,
+    LedgerStep,
     InferenceStep,
 ):
     """A project folder, with a method for each step. Each step's methods are in the file named after it."""

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -74,6 +74,10 @@ class Database:
     def append(self, log: str, value: object) -> None:
         with self.writing() as transaction:
             transaction.append(log, value)
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """Several reads that see the same state."""
+        return self._open(write=False)
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
