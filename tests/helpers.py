@@ -9,9 +9,10 @@ import pandas as pd
 
 from vfl import Project
 from vfl.federation.collaborator import Collaborator
+from vfl.federation.cross import Bins, Share
 from vfl.federation.endpoint import Endpoint
 from vfl.federation.guest import Guest, Task
-from vfl.federation.messages import HOST
+from vfl.federation.messages import HOST, Message, Release
 from vfl.federation.net import Net
 from vfl.federation.policy import GuestPolicy
 from vfl.federation.relay import Federation
@@ -80,3 +81,41 @@ def run_everywhere(folder, guests, side, collaborator=True):
         federation = Federation({name: endpoint(name) for name in guests}, helper)
         federation.run(_Everyone(str(folder)), lambda net: keep(net, Vault(folder / HOST)))
     return results
+
+
+class _InClear(Message, frozen=True):
+    release: ClassVar[Release] = Release.GROUP_SUMS
+    values: np.ndarray
+
+
+class PlainProtection:
+    """The reference for both protections: the same calls, with every matrix sent in clear."""
+
+    def __init__(self, net):
+        self.net = net
+
+    async def cross(self, pairs, operands, rows, matrix):
+        matrix = (matrix.dense() if isinstance(matrix, Bins) else matrix).astype(np.int64)
+        self.matrix = matrix
+        self.net.broadcast(_InClear(matrix))
+        self.theirs = {party: sent.values for party, sent in (await self.net.gather(_InClear)).items()}
+        shares = {(a, b): Share((matrix.T @ self.theirs[b]).view(np.uint64)) for a, b in pairs if a == self.net.me}
+        zeros = {(a, b): np.zeros((operands[a].width, operands[b].width), np.uint64) for a, b in pairs}
+        return shares | {pair: Share(zero) for pair, zero in zeros.items() if pair[1] == self.net.me}
+
+    async def couple(self, shares, widths, hidden):
+        self.height = widths[self.net.me] - hidden * self.net.is_host
+        self.blocks = {party: self.matrix.T @ theirs for party, theirs in self.theirs.items()}
+        return self
+
+    async def times(self, vectors):
+        self.net.broadcast(_InClear(vectors))
+        total = np.zeros((self.matrix.shape[1], vectors.shape[1]), np.int64)
+        for party, sent in (await self.net.gather(_InClear)).items():
+            total += self.blocks[party] @ sent.values
+        return total[: self.height]
+
+
+def in_plain_text():
+    """Inside this block, "paillier" jobs run the same algorithm unprotected."""
+    return mock.patch("vfl.federation.protections.PaillierProtection", lambda net, vault: PlainProtection(net))

@@ -27,7 +27,8 @@ _ROWS_FOR_CURVED_NUMBERS = 1000
 _FEWEST_ROUNDS = 6
 _MOST_INDICATORS = 8
 _LUMP = 1 / 3  # A bin this full leaves "the rest" as a group that a gradient describes.
-_BENT_SHARE = 0.1  # A curve replaces a line that clearly misses this share of what the bins explain.
+# A curve replaces a line that clearly misses this share of what the bins explain. Few rows make few, coarse bins.
+_BENT_SHARE, _BENT_SHARE_FEW_ROWS = 0.1, 0.3
 _BENT_SIGMAS = 5.0
 
 
@@ -120,10 +121,7 @@ async def _design_host(net: Net, protection: Protection, plan: Plan, seat: Seat,
 
 def _ridge(n_terms: int, n_rows: int, kind: LabelKind) -> float:
     """The penalty that is best if all terms share a modest signal equally: proportional to terms over rows."""
-    return (RIDGE if kind == "binary" else 0.1) * max(n_terms, 1) / n_rows
-
-
-RIDGE = 2.0
+    return (2.0 if kind == "binary" else 0.1) * max(n_terms, 1) / n_rows
 
 
 def _curves_for_guest(
@@ -229,4 +227,5 @@ def _is_bent(curve: Curve, counts: np.ndarray, centres: np.ndarray) -> bool:
     missed = explained - (counts @ (x * y)) ** 2 / max(counts @ x**2, 1e-12)
     freedom = max(len(counts) - 2, 1)
     by_chance = freedom + _BENT_SIGMAS * np.sqrt(2 * freedom)
-    return bool(missed / curve.noise > by_chance and missed > _BENT_SHARE * explained)
+    share = _BENT_SHARE if counts.sum() >= _ROWS_FOR_CURVED_NUMBERS else _BENT_SHARE_FEW_ROWS
+    return bool(missed / curve.noise > by_chance and missed > share * explained)
