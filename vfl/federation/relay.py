@@ -3,22 +3,23 @@
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import copy_context
 from typing import Any, TypeVar
 
 from vfl import records
 from vfl.crypto.identity import Identity
 from vfl.errors import MessageError, PartyError, VflError
 from vfl.federation.endpoint import ERRORS, Link, Opening, Reply, Step
-from vfl.federation.messages import COLLABORATOR, HOST, Envelope, Message, Roster
+from vfl.federation.lines import Lines
+from vfl.federation.messages import COLLABORATOR, HOST, Envelope, Message, Roster, title
 from vfl.federation.net import Net
 from vfl.federation.transcript import Transcript
-from vfl.progress import checkpoint
+from vfl.progress import checkpoint, interrupted_by
 from vfl.version import VERSION
 
 T = TypeVar("T")
+
+_LONGEST_REASON = 1000
 
 
 class Federation:
@@ -43,62 +44,64 @@ class Federation:
         net = Net(HOST, secrets.token_hex(16), roster, Identity(), permit=lambda release: None)
         net.broadcast(task)
         side = host_side(net)
-        with ThreadPoolExecutor(len(links) + 1) as callers:
-            job = _Job(net, links, self.transcript, callers)
-            try:
+        job = _Job(net, links, self.transcript)
+        try:
+            with interrupted_by(job.lines.raise_failure):
                 job.play(side)
-            finally:
-                side.close()
-                job.close()
+        finally:
+            side.close()
+            job.close()
         result: T = net.result
         return result
 
 
 class _Job:
-    def __init__(self, net: Net, links: dict[str, Link], transcript: Transcript, callers: ThreadPoolExecutor) -> None:
+    def __init__(self, net: Net, links: dict[str, Link], transcript: Transcript) -> None:
         self._net = net
         self._links = links
         self._transcript = transcript
-        self._callers = callers
+        self._farewell = records.encode(Step(VERSION, net.job, 0, close=True))
+        self.lines = Lines({party: link for party, link in links.items() if link.is_remote}, self._farewell)
         self._mail: defaultdict[str, list[Envelope]] = defaultdict(list)
         self._steps: Counter[str] = Counter()
         self._done: set[str] = set()
+        self._silent_rounds = 0
 
     def play(self, side: Coroutine[Any, Any, Any]) -> None:
-        silent_rounds = 0
         while True:
             checkpoint()
-            self._post(HOST, self._net.advance(side, self._mail.pop(HOST, [])))
+            sent = self._net.advance(side, self._mail.pop(HOST, []))
+            self._enter(HOST, sent)
+            self._mail_out(sent)
             waiting = [guest for guest in self._net.roster.guests if guest not in self._done]
             if self._net.finished and not waiting:
                 return
-            # With no mail about, a party may only have paused to flush; twice running, all are stuck.
-            silent_rounds = 0 if self._mail else silent_rounds + 1
-            if silent_rounds > 2:
+            # After one round without mail, a party may only have paused to flush; after more, all are stuck.
+            self._silent_rounds += 1
+            if self._silent_rounds > 3:
                 raise PartyError(f"The job stalled waiting for {', '.join(waiting) or HOST}. Run it again.")
             self._round([party for party in self._links if party in self._mail] or waiting)
 
     def close(self) -> None:
-        farewell = records.encode(Step(VERSION, self._net.job, 0, close=True))
-        for party in self._steps.keys() - self._done:
-            with suppress(VflError):
-                self._links[party].call(farewell)
+        unfinished = self._steps.keys() - self._done
+        self.lines.hang_up(unfinished, wait=not self._net.finished)
+        for party in unfinished:
+            if not self._links[party].is_remote:
+                with suppress(VflError):
+                    self._links[party].call(self._farewell)
 
     def _round(self, parties: list[str]) -> None:
         self._transcript.rounds += 1
         requests = {party: self._request(party) for party in parties}
         # Remote parties work at the same time. Local ones take turns, each on all cores.
-        calls: dict[str, Future[Reply]] = {
-            party: self._callers.submit(copy_context().run, self._call, party, requests.pop(party))
-            for party in parties
-            if self._links[party].is_remote
-        }
-        for party in sorted(parties, key=calls.__contains__):
-            reply = calls[party].result() if party in calls else self._call(party, requests.pop(party))
-            self._transcript.charge(party, reply.cpu_seconds, reply.memory_bytes)
-            self._post(party, reply.mail)
-            if reply.finished:
-                self._done.add(party)
+        remote = [party for party in parties if self._links[party].is_remote]
+        for party in remote:
+            self.lines.send(party, requests.pop(party))
+        replies = {party: self._read(party, self._call(party, requests.pop(party))) for party in list(requests)}
+        replies |= {party: self._read(party, reply) for party, reply in self.lines.replies(len(remote))}
+        for party in parties:
+            self._transcript.charge(party, replies[party].cpu_seconds, replies[party].memory_bytes)
+            self._mail_out(replies[party].mail)
 
     def _request(self, party: str) -> bytes:
         number = self._steps[party]
@@ -106,21 +109,33 @@ class _Job:
         opening = None if number else Opening(party, self._net.roster)
         return records.encode(Step(VERSION, self._net.job, number, self._mail.pop(party, []), opening))
 
-    def _call(self, party: str, request: bytes) -> Reply:
-        who = "The collaborator" if party == COLLABORATOR else f"Guest '{party}'"
+    def _call(self, party: str, request: bytes) -> bytes:
         try:
-            reply = records.decode(self._links[party].call(request), Reply)
-        except (PartyError, MessageError) as error:
-            self._done.add(party)
-            raise PartyError(f"{who} failed: {error}") from error
+            return self._links[party].call(request)
+        except PartyError as error:
+            raise PartyError(f"{title(party)} failed: {error}") from error
+
+    def _read(self, party: str, encoded: bytes) -> Reply:
+        self.lines.raise_failure()  # It may have interrupted this party's work, which then looks like a refusal.
+        try:
+            reply = records.decode(encoded, Reply)
+        except MessageError as error:
+            raise PartyError(f"{title(party)} failed: {error}") from error
         if reply.error:
             kind, reason = reply.error
-            raise ERRORS.get(kind, PartyError)(f"{who} refused: {reason}")
+            raise ERRORS.get(kind, PartyError)(f"{title(party)} refused: {reason[:_LONGEST_REASON]}")
+        self._enter(party, reply.mail)
+        if reply.finished:
+            self._done.add(party)
         return reply
 
-    def _post(self, sender: str, mail: list[Envelope]) -> None:
+    def _enter(self, sender: str, mail: list[Envelope]) -> None:
         for envelope in mail:
             if envelope.sender != sender or envelope.receiver not in (HOST, *self._links):
                 raise PartyError(f"'{sender}' sent a wrongly addressed message.")
             self._transcript.enter(envelope)
+            self._silent_rounds = 0
+
+    def _mail_out(self, mail: list[Envelope]) -> None:
+        for envelope in mail:
             self._mail[envelope.receiver].append(envelope)
