@@ -1,0 +1,1 @@
+"""The split network: a layer at each guest, the rest at the host, and differential privacy for every update."""
