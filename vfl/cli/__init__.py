@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from vfl.cli import app, ledger, load, predict, train
+from vfl.cli import app, features, ledger, load, parties, pca, predict, sample, serve, train
 from vfl.errors import CancelledError, PartyError, VflError
 from vfl.progress import Progress, watching
 from vfl.version import VERSION
@@ -13,9 +13,14 @@ from vfl.version import VERSION
 _VERBS = (
     app,
     load,
+    features,
+    pca,
+    sample,
     train,
     predict,
     ledger,
+    parties,
+    serve,
 )
 _PARTY_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 

@@ -1,5 +1,6 @@
 """What each party lets leave it. docs/privacy.md gives the reason for every rule."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import msgspec
@@ -32,7 +33,8 @@ class GuestPolicy(Record, frozen=True, forbid_unknown_fields=True):
         if release in _NEED_PERMISSION and release not in self.allow:
             raise PolicyError(
                 f"This would disclose {_NEED_PERMISSION[release]}, which needs its '{release}' permission. "
-                f"For a guest given as a file, load the data again and allow {release}."
+                f"For a guest given as a file, load the data again and allow {release}. A guest on its own machine "
+                "adds it to `allow` in its policy file."
             )
 
     def check_width(self, n_rows: int, n_columns: int) -> None:
@@ -41,6 +43,15 @@ class GuestPolicy(Record, frozen=True, forbid_unknown_fields=True):
                 f"{n_columns} columns need at least {self.rows_per_column * n_columns:,} rows, and there are "
                 f"{n_rows:,}. Use more rows or fewer of its columns."
             )
+
+
+def strictest(policies: Iterable[GuestPolicy]) -> GuestPolicy:
+    """The limits that the host keeps to for its own columns, since products with them describe the guests' rows."""
+    every = list(policies) or [GuestPolicy()]
+    return GuestPolicy(
+        min_group=max(policy.min_group for policy in every),
+        rows_per_column=max(policy.rows_per_column for policy in every),
+    )
 
 
 class HostPolicy(Record, frozen=True):

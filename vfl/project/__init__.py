@@ -1,13 +1,19 @@
 """The one front door. The pages and the command line call only this."""
 
 from vfl.project.data import DataStep
+from vfl.project.features import FeaturesStep
 from vfl.project.inference import InferenceStep
 from vfl.project.ledger import LedgerStep
+from vfl.project.pca import PcaStep
+from vfl.project.sampling import SamplingStep
 from vfl.project.training import TrainingStep
 
 
 class Project(
     DataStep,
+    FeaturesStep,
+    PcaStep,
+    SamplingStep,
     TrainingStep,
     LedgerStep,
     InferenceStep,

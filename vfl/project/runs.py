@@ -93,6 +93,8 @@ def what_changed(previous: Run | None, settings: Settings, selection: Selection,
         old, new = set(previous.selection.columns.get(party, [])), set(selection.columns[party])
         if old != new:
             changes.append(f"{'Own' if party == HOST else party} features {len(old)} → {len(new)}")
+    if selection.components != previous.selection.components:
+        changes.append(f"{selection.components} joint components" if selection.components else "Plain columns")
     if digest != previous.rows_digest:
         changes.append(f"Rows {previous.rows:,} → {rows:,}" if rows != previous.rows else "Other rows")
     for name in ("seed", "learning_rate", "iterations", "depth", "bins", "epsilon"):

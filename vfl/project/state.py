@@ -57,6 +57,7 @@ class Selection(Record, frozen=True, eq=True):
     """The features that train: by party, the host's column names and the guests' anonymous ids."""
 
     columns: dict[str, list[str]]
+    components: int = 0  # Above 0, the model learns from this many joint principal components of the columns.
 
     @property
     def host(self) -> list[str]:

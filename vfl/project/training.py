@@ -51,7 +51,9 @@ class TrainingStep(Runs):
         selection, sample, token = self.selection, self.training_rows, secrets.token_hex(8)
         _check_selection(data, selection, settings)
         guests = [] if settings.local_only else list(selection.guests)
-        task = fit_task(data.dataset.id, _plan(data, settings, token, sample.rows, selection.guests), settings)
+        task = fit_task(
+            data.dataset.id, _plan(data, settings, token, sample.rows, selection.guests), settings, selection.components
+        )
 
         with watching(current() or Progress()) as progress, self._federation("train", data) as federation:
             first_loss = len(progress.losses)
@@ -100,7 +102,9 @@ class TrainingStep(Runs):
         data, settings, selection = self._data(), self._settings(options), selection or self.selection
         n_rows = len(self.training_rows.rows) if rows is None else rows
         guests = {} if settings.local_only else selection.guests
-        task = fit_task(data.dataset.id, _plan(data, settings, "", np.arange(n_rows), guests), settings)
+        task = fit_task(
+            data.dataset.id, _plan(data, settings, "", np.arange(n_rows), guests), settings, selection.components
+        )
         warm = any(run.federated and run.settings.protection == settings.protection for run in self.runs())
         widths = {HOST: len(selection.host)} | {guest: len(ids) for guest, ids in guests.items()}
         seconds, sent = task.estimate(widths, warm=warm)
@@ -134,6 +138,8 @@ def _check_selection(data: HostData, selection: Selection, settings: Settings) -
         return
     if not selection.guests:
         raise InputError("No guest has a usable, selected feature. Select some, or train the local model only.")
+    if selection.components and settings.model not in ("logistic", "linear"):
+        raise InputError("Joint components feed the logistic and linear models. Choose one, or select plain columns.")
     for guest in data.dataset.guests:
         count = len(selection.guests.get(guest.name, []))
         if guest.policy and 0 < count < guest.policy.min_columns:
