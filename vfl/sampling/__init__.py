@@ -1,0 +1,1 @@
+"""Choosing the rows that train: clusters, rings, and how good a sample is."""
