@@ -1,6 +1,5 @@
-from vfl.ui import frame, jobs, shell
+from vfl.ui import shell
+from vfl.ui.training import view
 
 with shell.page("training") as project:
-    if project.runs():
-        frame.finding(f"Run {project.run().number} is ready")
-    jobs.button("Train", "train", "Training", project.train, seconds=project.estimate().seconds)
+    view.show(project)

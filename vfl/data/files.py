@@ -42,6 +42,7 @@ class Upload:
 
     name: str
     data: bytes = field(repr=False)
+    allowance: float = 1.0  # The share of the limits on bytes and cells that it may use. A small server lowers it.
 
 
 Source: TypeAlias = str | Path | pd.DataFrame | Upload
@@ -56,12 +57,13 @@ def read_table(source: Source) -> pd.DataFrame:
         _check_size("The table", *source.shape)
         return name_columns(source, list(source.columns))
     name = quoted([source.name if isinstance(source, Upload) else Path(source).name])
+    allowance = source.allowance if isinstance(source, Upload) else 1.0
     try:
-        data = _content(source, name)
+        data = _content(source, name, allowance)
         if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-            return _read_parquet(data, name)
+            return _read_parquet(data, name, allowance)
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _read_workbook(data, name)
+            return _read_workbook(data, name, allowance)
         return _read_delimited(data, name)
     except FileNotFoundError:
         raise InputError(f"There is no file at {source}. Check the path.") from None
@@ -70,23 +72,23 @@ def read_table(source: Source) -> pd.DataFrame:
         raise InputError(f"{name} cannot be read ({reason}). Give a complete CSV, Excel or Parquet file.") from error
 
 
-def _content(source: str | Path | Upload, name: str) -> bytes:
+def _content(source: str | Path | Upload, name: str, allowance: float) -> bytes:
     if isinstance(source, Upload):
         data = source.data
     else:
         path = Path(source).expanduser()
-        _check_bytes(name, path.stat().st_size)
+        _check_bytes(name, path.stat().st_size, allowance)
         data = path.read_bytes()
     if data.startswith(b"\x1f\x8b"):
         with gzip.open(io.BytesIO(data)) as unpacked:
-            data = unpacked.read(MAX_BYTES + 1)
-    _check_bytes(name, len(data))
+            data = unpacked.read(int(MAX_BYTES * allowance) + 1)
+    _check_bytes(name, len(data), allowance)
     return data
 
 
-def _check_bytes(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{name} is over the limit of {MAX_BYTES / 1e9:g} GB unpacked. Keep fewer rows or columns.")
+def _check_bytes(name: str, size: int, allowance: float) -> None:
+    if size > (limit := MAX_BYTES * allowance):
+        raise InputError(f"{name} is over the limit of {limit / 1e9:g} GB unpacked. Keep fewer rows or columns.")
 
 
 def _check_size(name: str, rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
@@ -96,22 +98,22 @@ def _check_size(name: str, rows: int, columns: int, max_cells: int = MAX_CELLS) 
             raise InputError(f"{name} has {count:,} {what}, and the limit is {limit:,}. Keep fewer rows or columns.")
 
 
-def _read_parquet(data: bytes, name: str) -> pd.DataFrame:
+def _read_parquet(data: bytes, name: str, allowance: float) -> pd.DataFrame:
     file = pq.ParquetFile(pa.BufferReader(data))
-    _check_size(name, file.metadata.num_rows, file.metadata.num_columns)
+    _check_size(name, file.metadata.num_rows, file.metadata.num_columns, int(MAX_CELLS * allowance))
     # Arrow's own integers, because NumPy's would turn 18-digit ids into floats as soon as one is missing.
     frame = file.read().to_pandas(types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None)
     return name_columns(frame, list(frame.columns))
 
 
-def _read_workbook(data: bytes, name: str) -> pd.DataFrame:
+def _read_workbook(data: bytes, name: str, allowance: float) -> pd.DataFrame:
     if data.startswith(b"PK"):
-        _check_packed_workbook(data, name)
+        _check_packed_workbook(data, name, allowance)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     visible = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
     sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in visible or book.sheet_names]
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    _check_size(name, sheet.height, sheet.width, MAX_WORKBOOK_CELLS)
+    _check_size(name, sheet.height, sheet.width, int(MAX_WORKBOOK_CELLS * allowance))
     rows = sheet.to_python()
     header = _header_of([[str(cell) for cell in row] for row in rows[:HEAD_ROWS]], name)
     body = pd.DataFrame(rows[header + 1 :], columns=range(len(rows[header])), dtype=object)
@@ -120,17 +122,17 @@ def _read_workbook(data: bytes, name: str) -> pd.DataFrame:
     return trim_rows(name_columns(body.mask(body == ""), list(rows[header]))).infer_objects()
 
 
-def _check_packed_workbook(data: bytes, name: str) -> None:
+def _check_packed_workbook(data: bytes, name: str, allowance: float) -> None:
     """Refuse by the sizes that the workbook declares, since one stray cell far out makes a sheet fill the memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        _check_bytes(name, sum(member.file_size for member in archive.infolist()))
+        _check_bytes(name, sum(member.file_size for member in archive.infolist()), allowance)
         for member in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
                 with archive.open(member) as sheet:
                     extent = _SHEET_EXTENT.search(sheet.read(4096))
                 if extent:
                     columns = sum((letter - 64) * 26**place for place, letter in enumerate(extent[1][::-1]))
-                    _check_size(name, int(extent[2]), columns, MAX_WORKBOOK_CELLS)
+                    _check_size(name, int(extent[2]), columns, int(MAX_WORKBOOK_CELLS * allowance))
 
 
 def _read_delimited(data: bytes, name: str) -> pd.DataFrame:

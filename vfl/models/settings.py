@@ -17,7 +17,7 @@ MODEL_TITLES = {
 }
 PROTECTION_TITLES = {"paillier": "Encryption (Paillier)", "shares": "Secret sharing"}
 
-_LIMITS = {"iterations": (1, 2000), "depth": (1, 6), "bins": (2, 128), "seed": (0, 2**32 - 1)}
+LIMITS = {"iterations": (1, 2000), "depth": (1, 6), "bins": (2, 128), "seed": (0, 2**32 - 1)}
 
 
 class Settings(Record, frozen=True, eq=True):
@@ -57,7 +57,7 @@ def check(settings: Settings, kind: LabelKind) -> None:
         )
     if protection not in protections_for(model):
         raise InputError(f"The {model} model runs under {' or '.join(protections_for(model))}, not {protection!r}.")
-    for name, (low, high) in _LIMITS.items():
+    for name, (low, high) in LIMITS.items():
         value = getattr(settings, name)
         if value is not None and not low <= value <= high:
             raise InputError(f"'{name}' must be between {low} and {high:,}, not {value}.")

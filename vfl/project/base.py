@@ -82,6 +82,11 @@ class Workspace:
         data = self._data()
         return self._database.get(f"rows/{data.dataset.id}", TrainingRows) or TrainingRows(data.cohort.training_rows)
 
+    @property
+    def labels(self) -> np.ndarray:
+        """For each aligned row: the class index, or the number in its own units."""
+        return self._data().labels
+
     def transcript(self) -> list[Exchange]:
         """What has crossed between the parties, step by step."""
         return self._database.entries("transcript", Exchange)

@@ -14,13 +14,49 @@ if TYPE_CHECKING:
 Spec = dict[str, Any]
 
 _CONFIG: Spec = {
-    "axis": {"labelLimit": 220, "labelFontSize": 12, "titleFontSize": 12, "titlePadding": 10, "tickCount": 5},
-    "legend": {"orient": "top", "title": None, "labelLimit": 220, "labelFontSize": 13, "symbolOpacity": 1},
+    "axis": {"labelLimit": 220, "labelFontSize": 12, "titleFontSize": 12, "titlePadding": 8, "labelPadding": 6, "tickCount": 5},
+    "legend": {"orient": "top", "title": None, "labelLimit": 220, "labelFontSize": 13, "symbolOpacity": 1, "offset": 6},
     "bar": {"cornerRadiusEnd": 3},
     "line": {"strokeWidth": 2.5},
     "view": {"stroke": None},
 }
+_PADDING = {"left": 2, "top": 4, "right": 8, "bottom": 2}
 MODEL_SCALE: Spec = {"domain": ["Your data alone", "With partners"], "range": [palette.LOCAL, palette.FEDERATED]}
+REFERENCE: Spec = {"type": "rule", "color": palette.MUTED, "strokeDash": [3, 4], "opacity": 0.7}
+
+
+def ink() -> str:
+    """The colour for text marks, which the theme does not reach."""
+    return "#C9CDDA" if st.context.theme.type == "dark" else "#4A5165"
+
+
+def amount(field: str, **options: Any) -> Spec:
+    return {"field": field, "type": "quantitative", **options}
+
+
+def rows(field: str) -> Spec:
+    """Names down the side, in the order given."""
+    axis = {"ticks": False, "domain": False, "labelFontSize": 13, "labelLimit": 130, "labelOverlap": False}
+    return {"field": field, "type": "nominal", "sort": None, "title": None, "axis": axis}
+
+
+def bar_label() -> Spec:
+    return {"type": "text", "align": "left", "dx": 6, "fontSize": 13, "color": ink()}
+
+
+def bars(names: list[str], values: list[float], labels: list[str], colours: list[str]) -> None:
+    """Horizontal bars, each with its label at the end."""
+    table = {"name": names, "value": values, "label": labels, "colour": colours}
+    tooltip = [{"field": "name", "title": "Name"}, {"field": "label", "title": "Value"}]
+    spec = {
+        "data": {"values": table},
+        "encoding": {"y": rows("name"), "x": amount("value", axis=None), "tooltip": tooltip},
+        "layer": [
+            {"mark": {"type": "bar", "size": 24}, "encoding": {"color": {"field": "colour", "scale": None}}},
+            {"mark": bar_label(), "encoding": {"text": {"field": "label"}}},
+        ],
+    }
+    show(spec, height=max(120, 34 * len(names)))
 
 
 def party_scale(dataset: Dataset) -> Spec:
@@ -34,7 +70,7 @@ def show(chart: Any, *, height: int | None = None, **options: Any) -> Any:
     if height:
         options["height"] = height
     if isinstance(chart, dict):
-        return st.vega_lite_chart(chart | {"config": _CONFIG}, width="stretch", **options)
+        return st.vega_lite_chart({"padding": _PADDING} | chart | {"config": _CONFIG}, width="stretch", **options)
     styled = chart.copy(deep=False)
     styled.config = _CONFIG
     return st.altair_chart(styled, width="stretch", **options)

@@ -53,6 +53,7 @@ class Desk:
         self.folder = folder
         self.last_used = time.monotonic()
         self.latest: Job | None = None
+        self.kept: dict[str, Any] = {}  # What pages keep through a refresh, such as files not yet loaded.
         self._jobs: dict[str, Job] = {}
         self._starting = threading.Lock()
 

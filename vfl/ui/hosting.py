@@ -14,7 +14,7 @@ _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host")
 
 
 def is_personal_server() -> bool:
-    return os.environ.get("VFL_PERSONAL") == "1" and st.get_option("server.address") in (*_LOOPBACK, None)
+    return os.environ.get("VFL_PERSONAL") == "1" and st.get_option("server.address") in _LOOPBACK
 
 
 def is_hosted() -> bool:

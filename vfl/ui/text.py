@@ -29,11 +29,11 @@ METRIC_TITLES = {
 }
 METRIC_MEANINGS = {
     "auc": "How well the model ranks customers: 0.5 is a coin toss, 1 is perfect.",
-    "accuracy": "The share of customers whose outcome the model gets right.",
+    "accuracy": "The share of customers that the model gets right.",
     "balanced_accuracy": "Accuracy with every class counted equally, however rare.",
-    "ks": "The widest gap between the two outcomes' scores: 0 is none, 1 is complete.",
-    "average_precision": "How clean the top of the ranking is. Useful when the outcome is rare.",
-    "loss": "How far the probabilities are from what happened. Lower is better.",
+    "ks": "How far apart the two outcomes' scores are, from 0 to 1.",
+    "average_precision": "How clean the top of the ranking is, from 0 to 1.",
+    "loss": "The error in the probabilities. Lower is better.",
     "r2": "The share of the variation that the model explains: 0 is none, 1 is all.",
     "rmse": "The usual size of a miss, with large misses counting more. Lower is better.",
     "mae": "The average size of a miss. Lower is better.",
@@ -78,7 +78,7 @@ def number(value: float) -> str:
 def metric(name: str, value: float, *, signed: bool = False) -> str:
     sign = "+" if signed and value > 0 else ""
     if name.endswith("accuracy"):
-        shown = f"{100 * value:.1f} points" if signed else f"{value:.1%}"
+        shown = f"{100 * value:.1f} pts" if signed else f"{value:.1%}"
     else:
         shown = number(value) if name in ("rmse", "mae") else f"{value:.3f}"
     return sign + shown.replace("-", "−")

@@ -1,0 +1,13 @@
+"""Plain names for the kinds of label and for the partners' permissions."""
+
+KINDS = {"binary": "One of two outcomes", "multiclass": "One of several classes", "regression": "A number"}
+PERMISSIONS = {
+    "embeddings": (
+        "Learned summaries",
+        "A few numbers about each customer, which hint at the partner's data. The neural network needs them.",
+    ),
+    "components": (
+        "Component scores",
+        "Each customer's place on the main patterns in the partner's data, which reveals much about single customers.",
+    ),
+}
