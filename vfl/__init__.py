@@ -6,9 +6,10 @@ from vfl.errors import CancelledError, InputError, PartyError, PolicyError, VflE
 from vfl.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
+    from vfl.network.server import Server
     from vfl.project import Project
 
-__all__ = ["CancelledError", "InputError", "PartyError", "PolicyError", "Project", "VflError", "__version__"]
+__all__ = ["CancelledError", "InputError", "PartyError", "PolicyError", "Project", "Server", "VflError", "__version__"]
 
 
 def __getattr__(name: str) -> Any:
@@ -17,4 +18,9 @@ def __getattr__(name: str) -> Any:
         from vfl.project import Project
 
         return Project
+    if name == "Server":
+        import vfl.project  # noqa: F401 - defines every task, service and model half that a host may ask for.
+        from vfl.network.server import Server
+
+        return Server
     raise AttributeError(name)

@@ -24,6 +24,7 @@ class Progress:
 
 
 _current: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_alarms: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("alarms", default=())
 
 
 @contextmanager
@@ -34,6 +35,16 @@ def watching(progress: Progress) -> Iterator[Progress]:
         yield progress
     finally:
         _current.reset(token)
+
+
+@contextmanager
+def interrupted_by(alarm: Callable[[], None]) -> Iterator[None]:
+    """Every checkpoint in this block also calls `alarm`, which raises to stop the work."""
+    token = _alarms.set((*_alarms.get(), alarm))
+    try:
+        yield
+    finally:
+        _alarms.reset(token)
 
 
 def current() -> Progress | None:
@@ -56,3 +67,5 @@ def checkpoint() -> None:
     progress = _current.get()
     if progress and progress.cancelled.is_set():
         raise CancelledError("Cancelled. Everything saved earlier is unchanged.")
+    for alarm in _alarms.get():
+        alarm()

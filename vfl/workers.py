@@ -1,21 +1,26 @@
-"""Heavy work on all cores: processes for big-integer arithmetic, threads for NumPy."""
+"""Heavy work on all cores: processes for big-integer arithmetic, threads for NumPy.
+
+With VFL_DASK set to the address of a party's own Dask scheduler, the work for processes goes to that cluster.
+"""
 
 import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
 
 from joblib.externals import loky
 
+from vfl.cluster import own_cluster
 from vfl.progress import checkpoint
 
 T = TypeVar("T")
 
 _IDLE_SECONDS = 300
+_POLL_SECONDS = 0.2
 _borrowed = threading.local()
 
 
@@ -26,17 +31,19 @@ def count() -> int:
 
 def in_processes(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     """Yield `function(*call)` for each call, in order."""
-    return _spread(_processes(), function, calls)
+    if cluster := own_cluster():
+        return _spread(cluster.executor, cluster.size(), function, calls)
+    return _spread(_processes(), count(), function, calls)
 
 
 def in_threads(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     """Like `in_processes`, for functions that release the interpreter lock."""
-    return _spread(_threads(), function, calls)
+    return _spread(_threads(), count(), function, calls)
 
 
 def warm_up() -> None:
     """Start the worker processes without waiting for them."""
-    for _ in range(count()):
+    for _ in range(0 if own_cluster() else count()):
         _processes().submit(_timed, int, ())
 
 
@@ -56,13 +63,13 @@ def _threads() -> Executor:
     return ThreadPoolExecutor(count(), thread_name_prefix="vfl")
 
 
-def _spread(executor: Executor, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+def _spread(executor: Executor, size: int, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     # A short queue bounds memory, and lets a cancelled job free the cores at once.
     running: deque[Future[tuple[T, float]]] = deque()
     try:
         for call in calls:
             running.append(executor.submit(_timed, function, call))
-            if len(running) > 2 * count():
+            if len(running) > 2 * size:
                 yield _collect(running.popleft())
         while running:
             yield _collect(running.popleft())
@@ -73,6 +80,8 @@ def _spread(executor: Executor, function: Callable[..., T], calls: Iterable[tupl
 
 def _collect(future: Future[tuple[T, float]]) -> T:
     checkpoint()
+    while wait([future], _POLL_SECONDS).not_done:
+        checkpoint()
     result, seconds = future.result()
     _borrowed.seconds = getattr(_borrowed, "seconds", 0.0) + seconds
     return result

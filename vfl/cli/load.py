@@ -12,12 +12,16 @@ if TYPE_CHECKING:
     from vfl.project import Project
 
 
+_GUEST_HELP = "a partner's table, its .invitation file or the invitation itself; repeat for each"
+
+
 def add_to(verbs: Verbs) -> None:
     parser = project_verb(verbs, "load", "read each party's table and find their common customers", _run)
     add = parser.add_argument
     add("--demo", metavar="NAME", help="credit or census, instead of your own files")
     add("--host", metavar="FILE", help="your table, with the label")
-    add("--guest", metavar="NAME=FILE_OR_URL", action="append", default=[], help="a partner; repeat for each")
+    add("--guest", metavar="NAME=FILE_OR_URL", action="append", default=[], help=_GUEST_HELP)
+    add("--collaborator", metavar="INVITATION|none", help="default: simulated here, or none if a guest is remote")
     add("--id", metavar="COLUMN", help="the column that identifies a customer")
     add("--label", metavar="COLUMN", help="the column to predict")
     add("--positive", metavar="VALUE", help="the label value whose probability is reported")
@@ -36,6 +40,9 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
         kind=args.kind,
         allow=args.allow,
         validation_share=args.validation_share,
+        collaborator={None: True, "none": False}.get(
+            args.collaborator and args.collaborator.lower(), args.collaborator
+        ),
         demo=args.demo,
     )
     parties = [
@@ -64,7 +71,7 @@ def _guests(specs: list[str]) -> dict[str, str]:
     for spec in specs:
         name, _, source = spec.partition("=")
         if not source:
-            raise InputError("Write each guest as NAME=FILE, such as --guest bureau=bureau.csv.")
+            raise InputError("Write each guest as NAME=FILE or NAME=INVITATION, such as --guest bureau=bureau.csv.")
         if name in guests:
             raise InputError(f"Two guests are called '{name}'. Give each its own name.")
         guests[name] = source

@@ -28,8 +28,12 @@ class Collaborator:
     def held_bytes(self) -> int:
         return 0
 
+    def admit(self, request: Service, net: Net) -> None:
+        """A collaborator that serves real organisations refuses some rosters here."""
+
     async def play(self, net: Net) -> None:
         while True:
             sender = await net.next_sender(Service)
             request = await net.receive(sender, Service)
+            self.admit(request, net)
             await request.serve(net, sender, self.vault)

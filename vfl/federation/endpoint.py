@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,9 +10,10 @@ import psutil
 
 from vfl import records, workers
 from vfl.crypto.identity import Identity
-from vfl.errors import InputError, MessageError, PartyError, PolicyError, VflError
-from vfl.federation.messages import Envelope, Release, Roster
+from vfl.errors import CancelledError, InputError, MessageError, PartyError, PolicyError, VflError
+from vfl.federation.messages import COLLABORATOR, HOST, Envelope, Release, Roster
 from vfl.federation.net import Net
+from vfl.progress import interrupted_by
 from vfl.records import Record
 from vfl.version import VERSION
 
@@ -32,6 +34,9 @@ class Link(Protocol):
 
     def call(self, request: bytes) -> bytes:
         """Deliver an encoded `Step` and return the encoded `Reply`, or raise `PartyError`."""
+
+    def check(self) -> None:
+        """Raise `PartyError` unless the party answers."""
 
 
 class Party(Protocol):
@@ -73,6 +78,16 @@ class Reply(Record, frozen=True):
     error: tuple[str, str] | None = None
 
 
+class Doorkeeper:
+    """Sees every job open, release its mail and end, and may refuse by raising. This one lets everything pass."""
+
+    def admit(self, step: Step, opening: Opening) -> None: ...
+
+    def release(self, job: str, mail: list[Envelope]) -> None: ...
+
+    def end(self, job: str, outcome: str) -> None: ...
+
+
 @dataclass
 class _Job:
     net: Net
@@ -80,6 +95,11 @@ class _Job:
     number: int = -1
     reply: bytes = b""
     grown_bytes: int = 0
+    closed: bool = False
+
+    def stop_if_closed(self) -> None:
+        if self.closed:
+            raise CancelledError("The host ended the job.")
 
 
 class Endpoint:
@@ -87,8 +107,9 @@ class Endpoint:
 
     is_remote = False
 
-    def __init__(self, party: Party) -> None:
+    def __init__(self, party: Party, doorkeeper: Doorkeeper | None = None) -> None:
         self.party = party
+        self._doorkeeper = doorkeeper or Doorkeeper()
         self._jobs: dict[str, _Job] = {}
         self._lock = threading.Lock()
         self._process = psutil.Process()
@@ -102,6 +123,8 @@ class Endpoint:
         try:
             step = records.decode(request, Step)
             _check_version(step.version)
+            if step.close and (job := self._jobs.get(step.job)):
+                job.closed = True  # A step that is still running holds the lock, and stops at its next checkpoint.
             with self._lock:
                 return self._take(step)
         except MessageError as error:
@@ -109,41 +132,82 @@ class Endpoint:
         except (InputError, PolicyError, PartyError) as error:
             return _refusal(error)
 
+    def check(self) -> None:
+        """A party in this process cannot be out of reach."""
+
+    def drop_jobs(self) -> None:
+        for job in list(self._jobs.values()):
+            job.closed = True
+        with self._lock:
+            for name in list(self._jobs):
+                self._drop(name, "abandoned")
+
     def _take(self, step: Step) -> bytes:
         if step.close:
-            self._drop(step.job)
+            self._drop(step.job, "closed by the host")
             return records.encode(Reply(finished=True))
         job = self._jobs.get(step.job) or self._open(step)
         if step.number == job.number:
             return job.reply
         if step.number != job.number + 1:
             raise MessageError("A message arrived out of order.")
-        start = workers.cpu_seconds()
+        if job.net.finished:
+            return records.encode(Reply(finished=True))
         try:
-            mail = job.net.advance(job.side, step.mail)
+            job.reply = self._advance(job, step)
+        except (InputError, PolicyError, PartyError, MessageError) as error:
+            self._end(job, f"refused: {error}")
+            job.reply = _refusal(error)
         except BaseException:
-            self._drop(step.job)
+            self._drop(step.job, "closed by the host" if job.closed else "failed")
             raise
+        job.number = step.number
+        return job.reply
+
+    def _advance(self, job: _Job, step: Step) -> bytes:
+        start = workers.cpu_seconds()
+        with interrupted_by(job.stop_if_closed):
+            mail = job.net.advance(job.side, step.mail)
+        self._doorkeeper.release(step.job, mail)
+        if job.net.finished:
+            self._end(job, "finished")
         seconds = workers.cpu_seconds() - start
         if seconds > _WORTH_MEASURING_SECONDS:
             job.grown_bytes = max(job.grown_bytes, self._process.memory_info().rss - self._resident)
-        reply = Reply(mail, job.net.finished, seconds, self.party.held_bytes() + job.grown_bytes)
-        job.number, job.reply = step.number, records.encode(reply)
-        return job.reply
+        return records.encode(Reply(mail, job.net.finished, seconds, self.party.held_bytes() + job.grown_bytes))
 
     def _open(self, step: Step) -> _Job:
         if step.opening is None:
             raise PartyError("It no longer knows this job; it may have restarted. Run the job again.")
+        if step.number:
+            raise MessageError("A message arrived out of order.")
+        _check_roster(step.opening, self.public_key)
+        self._doorkeeper.admit(step, step.opening)
         if len(self._jobs) >= _MOST_OPEN_JOBS:
-            self._drop(min(self._jobs, key=lambda job: not self._jobs[job].net.finished))
+            self._drop(min(self._jobs, key=lambda job: not self._jobs[job].net.finished), "abandoned")
         net = Net(step.opening.you, step.job, step.opening.roster, self.party.identity, self.party.permit)
         self._resident = self._process.memory_info().rss
         self._jobs[step.job] = _Job(net, self.party.play(net))
         return self._jobs[step.job]
 
-    def _drop(self, job: str) -> None:
-        if job in self._jobs:
-            self._jobs.pop(job).side.close()
+    def _end(self, job: _Job, outcome: str) -> None:
+        """The job's last reply stays, for a retry."""
+        job.side.close()
+        job.net.finished = True
+        job.net.memory.clear()
+        self._doorkeeper.end(job.net.job, outcome)
+
+    def _drop(self, name: str, outcome: str) -> None:
+        if (job := self._jobs.pop(name, None)) and not job.net.finished:
+            self._end(job, outcome)
+
+
+def _check_roster(opening: Opening, own_key: bytes) -> None:
+    guests, keys = opening.roster.guests, opening.roster.keys
+    if sorted(guests) != sorted(keys.keys() - {HOST, COLLABORATOR}) or HOST in keys:
+        raise MessageError("The list of parties does not match the list of their keys.")
+    if [name for name, key in keys.items() if key == own_key] != [opening.you]:
+        raise PartyError("The list of parties must give it its own key, once. Give each guest its own invitation.")
 
 
 def _check_version(version: str) -> None:
@@ -154,11 +218,10 @@ def _check_version(version: str) -> None:
 def _other_version(request: bytes) -> PartyError | None:
     """Another version may lay out its steps differently, and should be told so instead of "malformed"."""
     try:
-        _check_version(records.decode(request, Versioned).version)
+        with suppress(MessageError):
+            _check_version(records.decode(request, Versioned).version)
     except PartyError as error:
         return error
-    except MessageError:
-        pass
     return None
 
 

@@ -56,6 +56,7 @@ class Guest:
         self.policy.permit(release)
 
     async def play(self, net: Net) -> None:
+        net.memory["vault"] = self.vault
         task = await net.receive(HOST, Task)
         await task.guest(net, self)
 

@@ -9,6 +9,11 @@ HOST = "host"
 COLLABORATOR = "collaborator"
 
 
+def title(party: str) -> str:
+    """How a sentence about a guest or the collaborator begins."""
+    return "The collaborator" if party == COLLABORATOR else f"Guest '{party}'"
+
+
 class Release(StrEnum):
     """What a message discloses to its receiver. The sender's policy may refuse it; the transcript records it."""
 

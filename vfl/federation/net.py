@@ -101,7 +101,9 @@ class Net:
         if peer not in self._channels:
             if peer not in self.roster.keys:
                 raise MessageError(f"{peer[:60]!r} takes no part in this job.")
-            self._channels[peer] = self._identity.channel(self.roster.keys[peer], self.job.encode())
+            # Two parties share a channel only if the host showed them the same roster.
+            context = records.encode((self.job, self.roster))
+            self._channels[peer] = self._identity.channel(self.roster.keys[peer], context)
         return self._channels[peer]
 
     def _label(self, sender: str, receiver: str, name: str) -> bytes:

@@ -84,7 +84,7 @@ class _Job:
 
     def close(self) -> None:
         unfinished = self._steps.keys() - self._done
-        self.lines.hang_up(unfinished, wait=not self._net.finished)
+        self.lines.hang_up(unfinished)
         for party in unfinished:
             if not self._links[party].is_remote:
                 with suppress(VflError):

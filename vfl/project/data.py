@@ -13,24 +13,30 @@ from vfl.data.labels import LabelKind, encode_labels
 from vfl.data.tables import Source, load_table
 from vfl.errors import InputError
 from vfl.federation.joining import Join
-from vfl.federation.messages import COLLABORATOR, HOST
+from vfl.federation.messages import COLLABORATOR, HOST, title
 from vfl.federation.policy import GuestPolicy, Permission
 from vfl.federation.relay import Federation
+from vfl.network.contacts import Listed, reference_in
 from vfl.progress import report
-from vfl.project.base import HOST_TABLE, HostData, Workspace
+from vfl.project.base import HOST_TABLE, HostData
+from vfl.project.connections import Connections
 from vfl.project.parties import Parties
 from vfl.project.state import Dataset, Exchange, now
 from vfl.store.files import Vault
 
 _GUEST_NAME = re.compile(r"\w[\w .&-]{0,39}")
 _VALIDATION_SHARE = 0.2
+_NO_COLLABORATOR = (
+    "This federation has no collaborator, so each party holds its own key. Feature ranking and logistic or linear "
+    "regression work; for anything on secret shares, load the data again with a collaborator's invitation."
+)
 
 
-class DataStep(Workspace):
+class DataStep(Connections):
     def load(
         self,
         host: Source | None = None,
-        guests: Mapping[str, Source] | None = None,
+        guests: Mapping[str, Source | Listed] | None = None,
         *,
         id: str | None = None,
         label: str | None = None,
@@ -39,12 +45,13 @@ class DataStep(Workspace):
         allow: Iterable[str] = (),
         policy: GuestPolicy | None = None,
         validation_share: float | None = None,
-        collaborator: bool = True,
+        collaborator: bool | Source | Listed = True,
         demo: str | None = None,
     ) -> Dataset:
-        """Load a `demo`, or the host's table and each guest's, as files or data frames.
+        """Load a `demo`, or the host's table and each guest's file, data frame or invitation.
 
-        `allow` and `policy` set the release policy of these guests. If loading fails, the project stays as it was.
+        `allow` and `policy` set the release policy of guests that are not remote. `collaborator` is an invitation, or
+        False for none; by default one is simulated, unless a guest is remote. If loading fails, nothing changes.
         """
         if demo is not None:
             if host is not None or guests:
@@ -63,11 +70,16 @@ class DataStep(Workspace):
         share = _VALIDATION_SHARE if validation_share is None else validation_share
         _check_options(list(guests), kind, share)
         policy = _with_permissions(policy or GuestPolicy(), allow)
+        remote = _references(guests, collaborator)
+        has_collaborator = COLLABORATOR in remote or (collaborator is True and not remote)
 
         with self._exclusive():
             dataset_id = secrets.token_hex(8)
             vault, parties = self._host_vault(dataset_id), Parties(self.folder, dataset_id)
             try:
+                for name, reference in remote.items():
+                    report("Contacting the other parties", 0.0)
+                    parties.add_remote(None if name == COLLABORATOR else list(guests).index(name), name, reference)
                 report("Reading the host's table", 0.0)
                 table = load_table(host, owner="The host", id_column=id, label_column=label)
                 assert table.label is not None
@@ -76,14 +88,18 @@ class DataStep(Workspace):
                 )
                 notes = list(table.notes)
                 for place, (name, source) in enumerate(guests.items()):
+                    if name in remote or isinstance(source, Listed):
+                        continue
                     report(f"Reading the table of '{name}'", 0.7 * (place + 1) / (len(guests) + 1))
                     theirs = load_table(source, owner=f"Guest '{name}'", id_column=id)
                     parties.add_file_guest(place, theirs, policy)
                     notes += theirs.notes
+                if collaborator is True and not has_collaborator:
+                    notes.append(_NO_COLLABORATOR)
 
                 report("Finding common customers in private", 0.7)
                 links = {name: parties.guest(place) for place, name in enumerate(guests)}
-                federation = Federation(links, parties.collaborator() if collaborator else None)
+                federation = Federation(links, parties.collaborator() if has_collaborator else None)
                 join = Join(dataset_id)
                 joined = federation.run(join, lambda net: join.host(net, table, spec, labels, share, vault))
                 cohort = joined.cohort
@@ -119,6 +135,20 @@ class DataStep(Workspace):
         self._open = HostData(dataset, vault, parties)
         self._open.cohort = cohort
         return dataset
+
+
+def _references(guests: Mapping[str, Source | Listed], collaborator: object) -> dict[str, str]:
+    """The parties that run on their own machines."""
+    references = {}
+    for name, source in {**guests, COLLABORATOR: collaborator}.items():
+        try:
+            if reference := reference_in(source):
+                references[name] = reference
+            elif name == COLLABORATOR and not isinstance(source, bool):
+                raise InputError("Give its invitation: the text that starts with vfl://, or a .invitation file.")
+        except InputError as error:
+            raise InputError(f"{title(name)}: {error}") from None
+    return references
 
 
 def _check_options(guests: list[str], kind: str | None, validation_share: float) -> None:
