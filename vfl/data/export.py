@@ -1,6 +1,7 @@
 """Writing tables for people to open in a spreadsheet, where text must stay text."""
 
 import io
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +41,7 @@ def to_excel(frame: pd.DataFrame) -> bytes:
     """A workbook in which text is stored as text, so that 007, 18-digit ids and =1+1 all show as given."""
     import xlsxwriter
 
-    if len(frame) > EXCEL_MAX_ROWS:
-        raise InputError(f"Excel holds {EXCEL_MAX_ROWS:,} rows, and this table has {len(frame):,}. Save it as CSV.")
+    _check_excel_rows(len(frame))
     columns = [_excel_cells(column) for _, column in frame.items()]
     output = io.BytesIO()
     with xlsxwriter.Workbook(output, {"constant_memory": True}) as book:
@@ -69,12 +69,28 @@ def to_excel(frame: pd.DataFrame) -> bytes:
     return output.getvalue()
 
 
-def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write Excel for .xlsx, Parquet for .parquet, and otherwise CSV, gzipped for .gz."""
+def check_writable(path: str | Path, n_rows: int = 0) -> None:
+    """Refuse now what `write_table` would refuse later, for a table that costs something to make."""
     target = Path(path).expanduser()
     suffix = target.suffix.lower()
     if suffix in {".xls", ".xlsm", ".xlsb", ".ods"}:
         raise InputError(f"Cannot write {suffix} files. End the file's name in .csv, .xlsx or .parquet.")
+    if suffix == ".xlsx":
+        _check_excel_rows(n_rows)
+    try:
+        if target.is_dir():
+            raise InputError(f"{target} is a folder. Name a file to write.")
+        if target.is_file() or not target.exists():
+            tempfile.TemporaryFile(dir=next(place for place in target.resolve().parents if place.exists())).close()
+    except OSError as error:
+        raise _cannot_write(target, error) from error
+
+
+def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write Excel for .xlsx, Parquet for .parquet, and otherwise CSV, gzipped for .gz."""
+    check_writable(path)
+    target = Path(path).expanduser()
+    suffix = target.suffix.lower()
     data = (
         to_excel(frame)
         if suffix == ".xlsx"
@@ -90,7 +106,16 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
         with target.open("wb") if is_stream else replacing(target.resolve(), private=False) as file:
             file.write(data)
     except OSError as error:
-        raise InputError(f"Cannot write {target} ({error.strerror}). Choose another place.") from error
+        raise _cannot_write(target, error) from error
+
+
+def _cannot_write(target: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write {target} ({error.strerror}). Choose another place.")
+
+
+def _check_excel_rows(n_rows: int) -> None:
+    if n_rows > EXCEL_MAX_ROWS:
+        raise InputError(f"Excel holds {EXCEL_MAX_ROWS:,} rows, and this table has {n_rows:,}. Save it as CSV.")
 
 
 def _text(value: str) -> pa.Scalar:

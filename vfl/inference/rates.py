@@ -20,17 +20,17 @@ class Rate(Record, frozen=True, eq=True):
 
     @property
     def low(self) -> float:
-        return float(wilson(np.array(self.hits), np.array(self.rows), -_Z_95))
+        return float(lower_ends(np.array(self.hits), np.array(self.rows)))
 
     @property
     def high(self) -> float:
-        return float(wilson(np.array(self.hits), np.array(self.rows), _Z_95))
+        return 1 - Rate(self.rows - self.hits, self.rows).low
 
     def __str__(self) -> str:
         return f"{self.value:.1%} (95% interval {self.low:.1%} to {self.high:.1%})"
 
 
-def wilson(hits: np.ndarray, rows: np.ndarray, z: float) -> np.ndarray:
-    """The end of Wilson's score interval that lies `z` standard errors away; with no rows, 0 or 1."""
-    spread = np.sqrt(hits * (rows - hits) / np.maximum(rows, 1) + z**2 / 4)
-    return np.asarray((hits + z**2 / 2 + z * spread) / (rows + z**2)).clip(0, 1)
+def lower_ends(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Of Wilson's score intervals."""
+    spread = np.sqrt(hits * (rows - hits) / np.maximum(rows, 1) + _Z_95**2 / 4)
+    return np.asarray((hits + _Z_95**2 / 2 - _Z_95 * spread) / (rows + _Z_95**2)).clip(0, 1)

@@ -131,7 +131,9 @@ class Scoring(Record, frozen=True):
     drift: dict[str, float] = {}  # Population stability index of each host feature, the largest first.
     pool: str = ""  # The name of the scored file.
     seconds: float = 0.0
+    warnings: list[str] = []  # Reasons to doubt the answers.
     notes: list[str] = []
+    finished: bool = True  # False if it failed after some calls were answered: those are owed, and it has no rows.
 
     @property
     def paid_calls(self) -> int:
