@@ -53,7 +53,9 @@ class HostData:
 
 
 class Workspace:
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(self, folder: str | Path, *, only_listed: bool = False) -> None:
+        """With `only_listed`, it contacts no party but those in the operator's list, whatever its files say."""
+        self.only_listed = only_listed
         self.folder = Path(folder).expanduser().resolve()
         if self.folder.is_file():
             raise InputError(f"{folder} is a file. A project is a folder: name a new or an existing one.")
@@ -98,8 +100,11 @@ class Workspace:
             dataset = self._database.get(f"dataset/{dataset_id}", Dataset)
             if dataset is None:
                 raise InputError(f"No data is loaded in the project '{self.folder.name}'. Load some first.")
-            data = self._open = HostData(dataset, self._host_vault(dataset.id), Parties(self.folder, dataset.id))
+            data = self._open = HostData(dataset, self._host_vault(dataset.id), self._parties(dataset.id))
         return data
+
+    def _parties(self, dataset_id: str) -> Parties:
+        return Parties(self.folder, dataset_id, only_listed=self.only_listed)
 
     def _host_vault(self, dataset_id: str) -> Vault:
         return Vault(self.folder / "host").sub(dataset_id)

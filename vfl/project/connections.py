@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from vfl.data.tables import Source
 from vfl.errors import InputError
 from vfl.federation.messages import COLLABORATOR
-from vfl.network.contacts import Listed, reference_in
+from vfl.network.contacts import Listed, required_reference, resolve
+from vfl.network.wire import Role
 from vfl.project.base import Workspace
-from vfl.project.parties import Connection, Place
+from vfl.project.parties import GREETING_SECONDS, Connection, Place
 
 _PATIENCE_SECONDS = 3.0
 
@@ -24,15 +25,20 @@ class Connections(Workspace):
         with ThreadPoolExecutor(len(places)) as callers:
             return list(callers.map(lambda name: parties.connection(places[name], name, _PATIENCE_SECONDS), places))
 
+    def greet(self, invitation: Source | Listed) -> tuple[Role, str]:
+        """Try an invitation before loading. Return whose it is and the address that answered."""
+        from vfl.network.link import RemoteLink
+
+        link = RemoteLink(resolve(required_reference(invitation), only_listed=self.only_listed))
+        return link.greet(GREETING_SECONDS).role, str(link.address)
+
     def reconnect(self, name: str, invitation: Source | Listed) -> None:
         """Use a new invitation from the same party, which has moved or replaced the old one. All runs stay usable."""
         if name not in self.remote_parties:
             remote = ", ".join(self.remote_parties) or "none"
             raise InputError(f"No remote party is called {name[:40]!r}. The remote parties are: {remote}.")
-        if (reference := reference_in(invitation)) is None:
-            raise InputError("Give an invitation: the text that starts with vfl://, or a .invitation file.")
         with self._exclusive():
-            self._data().parties.add_remote(self._places()[name], name, reference)
+            self._data().parties.add_remote(self._places()[name], name, required_reference(invitation))
 
     def _places(self) -> dict[str, Place]:
         dataset = self.dataset

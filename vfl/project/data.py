@@ -16,11 +16,10 @@ from vfl.federation.joining import Join
 from vfl.federation.messages import COLLABORATOR, HOST, title
 from vfl.federation.policy import GuestPolicy, Permission
 from vfl.federation.relay import Federation
-from vfl.network.contacts import Listed, reference_in
+from vfl.network.contacts import Listed, reference_in, required_reference
 from vfl.progress import report
 from vfl.project.base import HOST_TABLE, HostData
 from vfl.project.connections import Connections
-from vfl.project.parties import Parties
 from vfl.project.state import Dataset, Exchange, now
 from vfl.store.files import Vault
 
@@ -75,7 +74,7 @@ class DataStep(Connections):
 
         with self._exclusive():
             dataset_id = secrets.token_hex(8)
-            vault, parties = self._host_vault(dataset_id), Parties(self.folder, dataset_id)
+            vault, parties = self._host_vault(dataset_id), self._parties(dataset_id)
             try:
                 for name, reference in remote.items():
                     report("Contacting the other parties", 0.0)
@@ -142,10 +141,10 @@ def _references(guests: Mapping[str, Source | Listed], collaborator: object) -> 
     references = {}
     for name, source in {**guests, COLLABORATOR: collaborator}.items():
         try:
-            if reference := reference_in(source):
+            if name == COLLABORATOR and not isinstance(source, bool):
+                references[name] = required_reference(source)
+            elif reference := reference_in(source):
                 references[name] = reference
-            elif name == COLLABORATOR and not isinstance(source, bool):
-                raise InputError("Give its invitation: the text that starts with vfl://, or a .invitation file.")
         except InputError as error:
             raise InputError(f"{title(name)}: {error}") from None
     return references

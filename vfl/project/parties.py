@@ -17,7 +17,7 @@ from vfl.store.files import Vault
 INVITATIONS = "invitations"  # The one folder of a project that holds other parties' secrets.
 
 _TABLE = "table.parquet"
-_GREETING_SECONDS = 10.0
+GREETING_SECONDS = 10.0
 
 Place = int | None  # A guest's place in the data set, or None for the collaborator.
 
@@ -33,7 +33,8 @@ class Connection:
 
 
 class Parties:
-    def __init__(self, folder: Path, dataset: str) -> None:
+    def __init__(self, folder: Path, dataset: str, *, only_listed: bool) -> None:
+        self._resolve = partial(resolve, only_listed=only_listed)
         self._guests = Vault(folder / "guests").sub(dataset)
         self._contacts = Vault(folder / INVITATIONS).sub(dataset)
         self._collaborator = Vault(folder / "collaborator")
@@ -51,7 +52,7 @@ class Parties:
         from vfl.network.link import RemoteLink
 
         try:
-            greeting = RemoteLink(resolve(reference)).greet(_GREETING_SECONDS)
+            greeting = RemoteLink(self._resolve(reference)).greet(GREETING_SECONDS)
         except (InputError, PartyError) as error:
             raise type(error)(f"{title(name)}: {error}") from None
         if greeting.role != (role := "collaborator" if place is None else "guest"):
@@ -91,7 +92,7 @@ class Parties:
             return Connection(name, is_remote=False)
         address = None
         try:
-            invitation = resolve(self._reference(place))
+            invitation = self._resolve(self._reference(place))
             address = str(invitation.address)
             RemoteLink(invitation).greet(patience)
         except (InputError, PartyError) as error:
@@ -108,7 +109,7 @@ class Parties:
 
         key = self._key(place) or b""
         try:
-            invitation = resolve(self._reference(place))
+            invitation = self._resolve(self._reference(place))
         except InputError as error:
             return _Unreachable(key, str(error))
         if (place, invitation) not in self._remote_links:

@@ -12,6 +12,7 @@ from vfl.project import Project
 from vfl.ui import frame, hosting, jobs, session, text, uploads
 from vfl.ui.data.draft import Draft, DraftTable
 from vfl.ui.data.words import KINDS, PERMISSIONS
+from vfl.ui.remote import joining
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 5, 60
 _LISTED_VALUES = 12
@@ -38,6 +39,7 @@ def show(project: Project) -> None:
         for guest in files.guests:
             _file_row(files, guest)
         _uploader(files, as_host=False)
+        joining.show(project)
     st.caption(f"CSV, Excel or Parquet, with one row for each customer. {hosting.upload_notice()}")
     jobs.panel("read")
     if files.host:
@@ -112,7 +114,7 @@ def _load_form(project: Project, files: Draft, host: DraftTable) -> None:
         st.caption("Partners disclose only sums over groups and final scores. For these files you can allow more:")
         allow = [name for name, words in PERMISSIONS.items() if _tick(files, name, f"**{words[0]}.** {words[1]}")]
 
-    guests = files.guest_sources()
+    guests, collaborator = joining.with_invited(files.guest_sources()), joining.collaborator()
     if not guests:
         st.caption("Add at least one partner to go on.")
     jobs.button(
@@ -127,6 +129,7 @@ def _load_form(project: Project, files: Draft, host: DraftTable) -> None:
             kind=kind,
             positive=positive,
             allow=allow,
+            collaborator=collaborator,
             validation_share=share,
         ),
         seconds=0.5 + 2 * _total_bytes([table.upload for table in files.tables]) / _BYTES_A_SECOND,

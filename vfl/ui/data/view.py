@@ -5,6 +5,7 @@ import streamlit as st
 from vfl.project import Project
 from vfl.ui import frame, jobs, session
 from vfl.ui.data import demos, overview, upload
+from vfl.ui.remote import crossings, presence
 
 
 def show(project: Project) -> None:
@@ -13,6 +14,8 @@ def show(project: Project) -> None:
         jobs.panel(demos.JOB)
     elif project.is_loaded:
         overview.show(project)
+        presence.show(project)
+        crossings.show(project)
         with st.expander("Load other data, or change how it is read", icon=":material/swap_horiz:"):
             st.caption("This starts the later steps afresh. Earlier models stay in the project's folder.")
             _sources(project)
@@ -27,7 +30,9 @@ def show(project: Project) -> None:
 
 def _sources(project: Project) -> None:
     titles = [":material/play_circle: Demos", ":material/upload_file: Your own files"]
-    own_first = bool(upload.draft().tables) or st.session_state.get("own_files", False)
+    own_first = bool(upload.draft().tables or session.desk().kept.get("invited")) or st.session_state.get(
+        "own_files", False
+    )
     demo_tab, files_tab = st.tabs(titles, default=titles[own_first])
     with demo_tab:
         demos.show()
