@@ -75,7 +75,7 @@ def _verify(project: Project, args: argparse.Namespace) -> Outcome:
 def _text(ledger: Ledger) -> str:
     from vfl.incentives.wording import finding
 
-    valuation, awards, due = ledger.round.valuation, ledger.round.awards, _fees_due(ledger)
+    valuation, awards, due = ledger.round.valuation, ledger.round.awards, ledger.fees_due
     rows = [["guest", "Shapley", "left out", "score", "proportional", "rank", "reward", "fees", "utility"]]
     for guest, award in awards.items():
         worth = valuation.guests[guest]
@@ -83,7 +83,7 @@ def _text(ledger: Ledger) -> str:
         tokens = [*award.offers.values(), award.reward, ledger.fees[guest] + due.get(guest, 0)]
         numbers = [f"{worth.leave_one_out:z.4f}", f"{award.score:.3f}", *(f"{amount:,}" for amount in tokens)]
         rows.append([guest, shapley, *numbers, f"{award.utility:z,.1f}"])
-    lines = [f"Run {ledger.run.number}. {finding(ledger.round, str)}", "", table(rows), ""]
+    lines = [f"Run {ledger.run.number}. {finding(ledger.round, str, 'guest')}", "", table(rows), ""]
     lines += [f"Drop {guest}. {award.reason}" for guest, award in awards.items() if award.verdict != "keep"]
     if ledger.settlement:
         lines.append(f"Paid {sum(ledger.settlement.payments.values()):,} tokens in entry {len(ledger.book.entries)}.")
@@ -92,10 +92,6 @@ def _text(ledger: Ledger) -> str:
     else:
         lines.append("Nothing is due.")
     return "\n".join(lines)
-
-
-def _fees_due(ledger: Ledger) -> dict[str, int]:
-    return {guest: fee.tokens for guest, fee in ledger.due.fees.items()} if ledger.due else {}
 
 
 def _fields(ledger: Ledger) -> dict[str, Any]:
@@ -116,7 +112,7 @@ def _fields(ledger: Ledger) -> dict[str, Any]:
         "rewards": ledger.round.rewards,
         "kept": ledger.round.kept_tokens,
         "fees": ledger.fees,
-        "fees_due": _fees_due(ledger),
+        "fees_due": ledger.fees_due,
         "balances": ledger.book.balances,
         "next_round": ledger.round.next_guests,
         "loss_alone": valuation.loss_alone,

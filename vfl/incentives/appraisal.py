@@ -20,7 +20,7 @@ from vfl.federation.net import Net
 from vfl.incentives.shapley import Coalition
 from vfl.models.fitting import Half, saved_half
 
-ABSENCE = "The trained model runs with an absent guest's part replaced by its average."
+ABSENCE = "The trained model gets an absent guest's typical answers instead of those for the customer."
 
 
 class FingerprintKey(Message, frozen=True):

@@ -120,10 +120,8 @@ def _payments(entry: Settlement) -> list[tuple[str, str, int, str]]:
     lines = []
     if paid := entry.round:
         for guest, award in paid.awards.items():
-            details = (
-                f"Contribution {paid.valuation.guests[guest].contribution:.4f}, score {award.score:.3f}. "
-                f"Budget {paid.terms.budget:,}, divided {RULE_TITLES[paid.terms.rule].lower()}. {award.reason}"
-            )
+            contribution, rule = paid.valuation.guests[guest].contribution, RULE_TITLES[paid.terms.rule]
+            details = f"{rule}, for a contribution of {contribution:.4f} and a score of {award.score:.3f}."
             lines.append((guest, "reward", award.reward, details))
     for guest, fee in entry.fees.items():
         rate = f"at {fee.rate:,} for each {CALLS_PER_FEE:,}" if fee.rate else "with no fee"

@@ -14,8 +14,8 @@ VERDICTS: dict[Verdict, str] = {
     "keep": "It makes the model clearly better.",
     "useless": "What it adds cannot be told from chance.",
     "harmful": "The model is better without it.",
-    "copy": "Another guest supplies the same information, and one of them is enough.",
-    "outranked": "It helps, but the places went to guests that help more.",
+    "copy": "Another supplies the same information, and one of them is enough.",
+    "outranked": "It helps, but the places went to others that help more.",
 }
 
 

@@ -11,6 +11,7 @@ Rule = Literal["proportional", "rank"]
 
 RULE_TITLES: dict[Rule, str] = {"proportional": "In proportion", "rank": "By rank"}
 MOST_TOKENS = 10**12
+MOST_FEE = 10**6
 CALLS_PER_FEE = 1000
 
 
@@ -44,7 +45,7 @@ def checked_terms(options: TermOptions) -> Terms:
         given.rule,
         _amount("The performance weight", given.performance_weight),
         _amount("The privacy weight", given.privacy_weight),
-        _whole("The fee", given.fee, 0, 10**6),
+        _whole("The fee", given.fee, 0, MOST_FEE),
         _amount("The unit cost", given.unit_cost),
         None if given.max_guests is None else _whole("The number of guests to keep", given.max_guests, 1),
     )

@@ -58,6 +58,10 @@ class Ledger:
             for guest in self.round.awards
         }
 
+    @property
+    def fees_due(self) -> dict[str, int]:
+        return {guest: fee.tokens for guest, fee in self.due.fees.items()} if self.due else {}
+
 
 class LedgerStep(InferenceStep):
     def ledger(self, *, settle: bool = False, run: RunName = None, **options: Unpack[TermOptions]) -> Ledger:

@@ -42,4 +42,5 @@ def inference(project: Project) -> Status:
 
 
 def ledger(project: Project) -> Status:
-    return Status()
+    settled = project.book().rounds
+    return Status(done=next((run.number in settled for run in reversed(project.runs()) if run.guests), False))

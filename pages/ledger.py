@@ -1,0 +1,5 @@
+from vfl.ui import shell
+from vfl.ui.ledger import view
+
+with shell.page("ledger") as project:
+    view.show(project)
