@@ -60,7 +60,7 @@ class Descent:
         result *= curvatures[-1] / (along_changes[-1] @ changes[-1])
         for index in range(len(steps)):
             result += (amounts[index] - along_changes[index] @ result / curvatures[index]) * steps[index]
-        return result
+        return np.asarray(result)
 
     def _try(self, step: np.ndarray) -> None:
         while self._dot(self.point + step, self.point + step) > self._radius**2:

@@ -1,7 +1,7 @@
 """Logistic regression with the true sigmoid, or the true softmax, on shares.
 
-Scores, residuals, gradients and even the weights stay shared while it learns. In each round the host gets the total loss
-and the gradients' inner products. A guest gets one thing that depends on the labels, at the end: its own weights.
+Scores, residuals, gradients and even the weights stay shared while it learns. In each round the host gets the total
+loss and the gradients' inner products. A guest gets one thing that depends on the labels, at the end: its own weights.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from vfl.federation.shares.holders import arithmetic_for
 from vfl.federation.shares.masked import Dense, check_memory
 from vfl.federation.shares.messages import OpenedGradient, OpenedTotals
 from vfl.models.descent import COEFFICIENT_BITS, Descent
-from vfl.models.fitting import Fit, Half, Lesson, Seat
+from vfl.models.fitting import Fit, Half, Seat
 from vfl.models.scorecard import Design, agree_on_design
 from vfl.models.terms import LinearHalf, UncalibratedLinearHalf
 from vfl.progress import report
@@ -83,7 +83,7 @@ class _Objective:
         gradient, slope = await _both(
             arithmetic, push - self.pull + shrink, shrink - self.pull * 2, self._sum_bits - _GRADIENT_BITS
         )
-        # Σ weight · (log Σ exp − the true class's score) + penalty / 2, of which all but the first is point · slope / 2.
+        # The loss is Σ weight · log Σ exp, plus point · slope / 2 for the true classes' scores and the penalty.
         normalisers = weighted[-1:].sum(1) * (2 << FRACTION + _GRADIENT_BITS - self.residual_bits - self.row_bits)
         return gradient, normalisers + (await arithmetic.multiply(point, slope)).reshape(1, -1).sum(1)
 
@@ -209,7 +209,7 @@ async def _both(arithmetic: Arithmetic, first: Shared, second: Shared, bits: int
 def _whiten(matrix: np.ndarray, ridge: float, *, plain: bool, intercept: bool) -> tuple[np.ndarray, np.ndarray]:
     """A basis in which the party's own columns are uncorrelated, and the columns in it as integers, columns × rows.
 
-    That leaves only the correlation between parties to iterate on. The basis is orthogonal, so the penalty stays diagonal.
+    That leaves only the correlation between parties to iterate on. The basis is orthogonal, so the penalty is diagonal.
     """
     n_rows, n_terms = matrix.shape
     basis = np.eye(n_terms + intercept)

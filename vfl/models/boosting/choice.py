@@ -1,8 +1,8 @@
 """Choosing each node's split on shares, without a division.
 
 With n rows and gradient sum G in a node, and n_L, G_L and n_R, G_R on its two sides, a split gains D² / (n·Q), where
-D = G_L·n_R − G_R·n_L and Q = n_L·n_R + λ·n. No split gains more than Σg² ≤ 2·rows, which bounds D. Each node's D and Q are
-scaled by what they can be at its size, so small nodes keep as many digits as large ones.
+D = G_L·n_R − G_R·n_L and Q = n_L·n_R + λ·n. No split gains more than Σg² ≤ 2·rows, which bounds D. Each node's D and Q
+are scaled by what they can be at its size, so small nodes keep as many digits as large ones.
 """
 
 import numpy as np

@@ -25,7 +25,6 @@ from vfl.models.boosting.teaching import Stopping, Teaching
 from vfl.models.fitting import Fit, Half, Seat
 from vfl.progress import checkpoint, report
 
-_LEAF_RIDGE = 1.0
 _CLASS_LEAVES, _NUMBER_LEAVES = LeafScale(32, 4 * 32), LeafScale(128, 8 * 128)
 _ROWS_TO_HOLD_BACK = 3000  # With fewer, the slice is too small to judge by and too costly to give up.
 _MOST_HELD_BACK = 20_000
@@ -64,6 +63,7 @@ class Boosting(Fit, frozen=True):
         if lesson and net.roster.guests:
             report("Masking every possible split", 0.05)
         scale = _NUMBER_LEAVES if teaching.loss.is_number else _CLASS_LEAVES
+        ridge = min(max(teaching.growing / 1000, 1), 10)
         grower = Grower(
             arithmetic,
             candidates,
@@ -72,10 +72,10 @@ class Boosting(Fit, frozen=True):
             codes,
             depth,
             scale,
-            arithmetic.from_host(fixed([_LEAF_RIDGE * teaching.shrunk], teaching.bits).clip(min=1)),
+            arithmetic.from_host(fixed([ridge * teaching.shrunk], teaching.bits).clip(min=1)),
         )
         leaf_worth = round(rate / scale.per_unit * 2**FRACTION)
-        stopping = lesson and Stopping(teaching, lesson, most_trees, bool(net.roster.guests))
+        stopping = Stopping(teaching, lesson, most_trees, bool(net.roster.guests)) if lesson else None
         trees = await _boost(grower, teaching, leaf_worth, stopping)
 
         splits = [split for tree in trees for split in tree.splits]
@@ -114,9 +114,11 @@ class Boosting(Fit, frozen=True):
             raise InputError(f"For boosting, the learning rate must be from 0.001 to 1, not {self.learning_rate}.")
         if len(self.plan.rows) > _MOST_ROWS:
             raise InputError(f"Boosting takes at most {_MOST_ROWS:,} rows. Use a sample.")
-        large = bool(self._held_back())
-        trees, depth, rate = (150, 4, 0.2) if large else (60, 3, 0.2)
-        return self.trees or trees, self.depth or depth, self.bins or 32, self.learning_rate or rate
+        # More rows bear finer bins and bolder steps. A small table is allowed few splits, so each must go further.
+        n_rows, large = len(self.plan.rows), bool(self._held_back())
+        trees, depth, rate = (200, 4, min(max(n_rows / 1e5, 0.1), 0.2)) if large else (50, 3, 0.3)
+        bins = min(max(n_rows // 400, 32), 64)
+        return self.trees or trees, self.depth or depth, self.bins or bins, self.learning_rate or rate
 
     def _held_back(self) -> int:
         n_rows = len(self.plan.rows)

@@ -52,7 +52,7 @@ class Grower:
     ridge: Shared  # λ, on the scale of the host's hidden weights.
 
     async def grow(self, number: int, slopes: Shared) -> tuple[Tree, Shared]:
-        """`slopes` is (gradient, curvature) × outputs × growing rows, in the 32-bit ring. Also returns every row's leaf."""
+        """A tree and every row's leaf, from 32-bit `slopes`: (gradient, curvature) × outputs × growing rows."""
         arithmetic, n_rows = self.arithmetic, slopes.shape[2]
         summed = Shared.join([arithmetic.from_host(np.ones((1, n_rows), np.uint32), np.uint32), slopes[0]])[:, None]
         histograms = await self._histograms(summed)

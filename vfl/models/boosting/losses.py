@@ -45,7 +45,8 @@ class Loss:
         if self.is_number:
             return means
         shares = means.clip(1e-6, 1 - 1e-6)
-        return np.log(shares if len(shares) > 1 else shares / (1 - shares))
+        logits: np.ndarray = np.log(shares if len(shares) > 1 else shares / (1 - shares))
+        return logits
 
     async def errors(self, scores: Shared, rows: slice) -> Errors:
         predictions, normaliser = (scores, scores[0]) if self.is_number else await softmax(self.arithmetic, scores)

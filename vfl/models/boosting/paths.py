@@ -1,4 +1,4 @@
-"""Which rows reach which node, as shared bits. Every party gives side bits for every node, so none shows who owns it."""
+"""Which rows reach which node, as shared bits. Every party gives side bits for every node, to hide who owns it."""
 
 import numpy as np
 

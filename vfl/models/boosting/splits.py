@@ -82,7 +82,7 @@ class Candidates:
 
     @cached_property
     def _factors(self) -> tuple[Any, Any]:
-        """The matrix as a product of two sparse ones, which makes a sum cost one addition for each cell of the table."""
+        """The matrix as a product of two sparse ones, so that a sum costs one addition for each cell of the table."""
         from scipy import sparse
 
         n_columns, n_rows = self._codes.shape
