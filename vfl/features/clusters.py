@@ -4,6 +4,7 @@ Written on NumPy because importing scikit-learn takes longer than the whole sear
 """
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
@@ -36,8 +37,7 @@ def find_clusters(points: np.ndarray, k: int | None = None) -> Clusters:
 
     Only the first points are read, so they must be in random order, as aligned rows are. The result is repeatable.
     """
-    if k is not None and not 1 <= k <= MOST_CLUSTERS:
-        raise InputError(f"The number of clusters must be between 1 and {MOST_CLUSTERS}, not {k}.")
+    check_cluster_count(k)
     points = np.ascontiguousarray(points[:FIT_ROWS], np.float32)
     most = int(np.clip(len(points) // _ROWS_PER_CLUSTER, 1, MOST_CLUSTERS))
     solutions, errors = _grow(points[:_ELBOW_ROWS], most)
@@ -46,6 +46,11 @@ def find_clusters(points: np.ndarray, k: int | None = None) -> Clusters:
     centres = _settle(points, solutions[min(k or elbow, len(solutions)) - 1], _FIT_ROUNDS)
     sizes = np.bincount(nearest(points, centres)[0], minlength=len(centres))
     return Clusters(centres[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]], spread, elbow)
+
+
+def check_cluster_count(k: int | None) -> None:
+    if k is not None and not (isinstance(k, Integral) and 1 <= k <= MOST_CLUSTERS):
+        raise InputError(f"The number of clusters must be a whole number from 1 to {MOST_CLUSTERS}, not {k}.")
 
 
 def nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

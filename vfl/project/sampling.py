@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from vfl.errors import InputError
+from vfl.features.clusters import check_cluster_count
 from vfl.federation.policy import GuestPolicy
 from vfl.project.base import HostData, Workspace
 from vfl.project.state import TrainingRows
@@ -152,30 +153,7 @@ class SamplingStep(Workspace):
 
     def clusters(self) -> Overview:
         """The training rows' clusters, on the selected host features."""
-        return self._overview(self.cluster_count)
-
-    @property
-    def cluster_count(self) -> int | None:
-        """The number of clusters asked for, or None for the elbow's."""
-        return self._database.get(f"clusters/{self.dataset.id}", int)
-
-    def regroup(self, clusters: int | None) -> Overview:
-        """Use that many clusters from now on, or with None the elbow's number. The sample stays as it is."""
-        overview = self._overview(clusters)
-        self._database.put(f"clusters/{self.dataset.id}", clusters)
-        return overview
-
-    def learning_curve(self) -> LearningCurve:
-        data, memo = self._data(), self._memo()
-        if not self.selection.host:
-            raise InputError("The learning curve needs features of your own, and none is selected.")
-        if memo.curve is None:
-            columns = data.cohort.select(self.selection.host)
-            memo.curve = learning_curve(data.cohort, columns, data.dataset.label, data.targets)
-        return memo.curve
-
-    def _overview(self, k: int | None) -> Overview:
-        memo = self._memo()
+        memo, k = self._memo(), self.cluster_count
         if memo.overview is None or memo.overview[0] != k:
             data = self._data()
             cohort, columns = data.cohort, data.cohort.select(self.selection.host)
@@ -185,6 +163,25 @@ class SamplingStep(Workspace):
             dates = {feature.name for feature in cohort.table.schema.features if feature.kind == "date"}
             memo.overview = k, Overview(atlas, outcomes, dates)
         return memo.overview[1]
+
+    @property
+    def cluster_count(self) -> int | None:
+        """The number of clusters asked for, or None for the elbow's."""
+        return self._database.get(f"clusters/{self.dataset.id}", int)
+
+    def regroup(self, clusters: int | None) -> None:
+        """Use that many clusters from now on, or with None the elbow's number. The sample stays as it is."""
+        check_cluster_count(clusters)
+        self._database.put(f"clusters/{self.dataset.id}", clusters)
+
+    def learning_curve(self) -> LearningCurve:
+        data, memo = self._data(), self._memo()
+        if not self.selection.host:
+            raise InputError("The learning curve needs features of your own, and none is selected.")
+        if memo.curve is None:
+            columns = data.cohort.select(self.selection.host)
+            memo.curve = learning_curve(data.cohort, columns, data.dataset.label, data.targets)
+        return memo.curve
 
     def _memo(self) -> _Memo:
         key = self.dataset.id, self.selection.host

@@ -1,0 +1,5 @@
+from vfl.ui import shell
+from vfl.ui.sampling import view
+
+with shell.page("sampling") as project:
+    view.show(project)
