@@ -49,6 +49,7 @@ MEANINGS = {
     Release.EMBEDDINGS: "A learned summary of each customer (needs permission)",
     Release.COMPONENTS: "Component scores of each customer (needs permission)",
 }
+UNREADABLE = frozenset({Release.CIPHERTEXT, Release.MASKED, Release.ID_TAGS})
 
 
 class Message(Variant, frozen=True):

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from vfl.federation.messages import COLLABORATOR, MEANINGS, Release
+from vfl.federation.messages import COLLABORATOR, MEANINGS, UNREADABLE, Release
 from vfl.project import Project
 from vfl.project.state import Dataset, Exchange
 from vfl.ui import charts, palette, text
@@ -17,7 +17,6 @@ _STEPS = {
     "predict": "Inference",
     "ledger": "Ledger",
 }
-_HIDDEN = {Release.CIPHERTEXT, Release.MASKED, Release.ID_TAGS}
 
 
 def show(project: Project) -> None:
@@ -32,7 +31,7 @@ def show(project: Project) -> None:
         if len(steps) > 1:
             chosen = st.pills("Step", [_ALL, *steps], default=_ALL, key="crossed_in", format_func=text.literal) or _ALL
         lines = _lines(dataset, [exchange for exchange in exchanges if chosen in (_ALL, _step(exchange))])
-        hidden = lines.loc[lines["release"].isin(_HIDDEN), "bytes"].sum() / lines["bytes"].sum()
+        hidden = lines.loc[lines["release"].isin(UNREADABLE), "bytes"].sum() / lines["bytes"].sum()
         st.markdown(
             f"**{text.size(lines['bytes'].sum())} in {text.count(lines['Messages'].sum(), 'message')}.** "
             f"Of that, {text.literal(text.percent(hidden))} was encrypted, masked or scrambled so that its receiver "

@@ -1,0 +1,1 @@
+"""Colours, words and numbers that the dashboard and the report share."""
