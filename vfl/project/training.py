@@ -114,6 +114,18 @@ class TrainingStep(Runs):
             sent += 200 * surveyed * len(guests)
         return Estimate(seconds, sent)
 
+    def _trial(self, step: str, selection: Selection, options: TrainingOptions) -> dict[str, float]:
+        """The validation metrics of a federated model that needs no survey. It is not kept as a run."""
+        data, settings, sample = self._data(), self._settings(options), self.training_rows
+        _check_selection(data, selection, settings)
+        plan = _plan(data, settings, secrets.token_hex(8), sample.rows, selection.guests)
+        task = fit_task(data.dataset.id, plan, settings, selection.components)
+        with self._federation(step, data) as federation:
+            _admit_rows(data, selection, sample.rows)
+            lesson = Lesson(data.dataset.label, data.targets, sample.weights, {}, HostPolicy(), {})
+            judged = _train_federated(data, federation, task, selection, lesson)
+        return metrics.measure(data.dataset.label.kind, data.labels[data.cohort.validation_rows], judged.outputs)
+
     def _settings(self, options: TrainingOptions) -> Settings:
         kind = self.dataset.label.kind
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}

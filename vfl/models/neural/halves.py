@@ -14,7 +14,7 @@ from vfl.federation.shares.messages import NextBlock
 from vfl.models.calibration import calibrate
 from vfl.models.fitting import Half, Scores
 from vfl.models.neural.inputs import Encoder, OneHot, row_blocks
-from vfl.models.neural.layers import GUEST_UNITS, HOST_UNITS, Top
+from vfl.models.neural.layers import GUEST_UNITS, HOST_UNITS, Top, one_thread_a_product
 from vfl.progress import checkpoint
 
 _STEP = 2.0**-10
@@ -127,8 +127,9 @@ class HostLayers(Half, frozen=True):
             if message.start:
                 net.broadcast(NextBlock())
             received = await Received.of(net, self.guests, message.stop - message.start)
-            for rows in row_blocks(message.stop - message.start):
-                yield slice(message.start + rows.start, message.start + rows.stop), received[rows]
+            with one_thread_a_product():
+                for rows in row_blocks(message.stop - message.start):
+                    yield slice(message.start + rows.start, message.start + rows.stop), received[rows]
 
     def _loss(self, scores: np.ndarray, labels: np.ndarray) -> float:
         if not self.has_classes:

@@ -20,7 +20,7 @@ from vfl.records import Record
 
 _MOST_WIDTH = 2048
 _MOST_NUMBER_BINS, _MOST_TEXT_BINS = 32, 64
-_FEWEST_NUMBER_BINS = 6
+_USUAL_NUMBER_BINS, _FEWEST_NUMBER_BINS = 12, 6
 _ROWS_FOR_A_NUMBER_BIN = 600
 
 
@@ -45,8 +45,9 @@ def fit_encoder(seat: Seat, features: pd.DataFrame, schedule: Schedule) -> Encod
     # Several batches split a bin by chance, so it needs room to keep the minimum in each.
     least = policy.min_group * (2 * batches if batches > 1 else 1)
     least = max(least, int(min(10 * schedule.blur, schedule.rows / 16)))
-    for_numbers = int(schedule.rows / max(120 * schedule.blur, _ROWS_FOR_A_NUMBER_BIN))
-    for_numbers = min(max(for_numbers, _FEWEST_NUMBER_BINS), _MOST_NUMBER_BINS)
+    for_numbers = min(max(schedule.rows // _ROWS_FOR_A_NUMBER_BIN, _USUAL_NUMBER_BINS), _MOST_NUMBER_BINS)
+    if schedule.noise:
+        for_numbers = min(for_numbers, max(int(schedule.rows / (120 * schedule.blur)), _FEWEST_NUMBER_BINS))
     room = max(2, min(_MOST_WIDTH, schedule.rows // policy.rows_per_column) // max(1, len(seat.columns)) - 1)
     bins = [
         fit_bins(

@@ -87,11 +87,11 @@ def choose_epsilon(asked: float | None, stated: dict[str, float | None], notes: 
     return epsilon
 
 
-def check_epsilon(policy: GuestPolicy, epsilon: float | None) -> None:
+def check_epsilon(policy: GuestPolicy, epsilon: float | None, who: str = "It") -> None:
     """A guest that has stated its ε takes part in no run that spends more. None means no noise."""
     if policy.epsilon is not None and (epsilon is None or epsilon > policy.epsilon):
         wanted = "no noise" if epsilon is None else f"ε = {epsilon:g}"
         raise PolicyError(
-            f"It allows at most ε = {policy.epsilon:g} in a run, and this one asks for {wanted}. "
+            f"{who} allows at most ε = {policy.epsilon:g} in a run, and this one asks for {wanted}. "
             f"Use {policy.epsilon:g} or less, or leave epsilon unset."
         )

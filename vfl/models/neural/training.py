@@ -6,6 +6,7 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
+from vfl import workers
 from vfl.errors import InputError
 from vfl.federation.guest import Guest
 from vfl.federation.messages import HOST, Message, Release
@@ -17,8 +18,16 @@ from vfl.models.fitting import Fit, Half, Lesson, Seat
 from vfl.models.neural import accounting
 from vfl.models.neural.halves import GuestLayer, HostLayers, Received, party_shares, send_embeddings
 from vfl.models.neural.inputs import Encoder, OneHot, fit_encoder, row_blocks
-from vfl.models.neural.layers import GUEST_UNITS, Objective, Top, start_top, start_weights
-from vfl.models.neural.optimisers import Optimiser, optimiser_for
+from vfl.models.neural.layers import (
+    GUEST_UNITS,
+    Gradient,
+    Objective,
+    Top,
+    one_thread_a_product,
+    start_top,
+    start_weights,
+)
+from vfl.models.neural.optimiser import Brake, Optimiser, default_rate
 from vfl.models.neural.schedule import Schedule, check_epsilon, choose_epsilon, count_batches, default_steps
 from vfl.models.neural.updates import Mechanism, mask_inputs, receive_update, send_updates
 from vfl.progress import checkpoint, report
@@ -104,7 +113,7 @@ class SplitNetwork(Fit, frozen=True):
             clip = _CLIPPED_ERROR[plan.label_kind] * math.sqrt(schedule.columns)
             size = sum(array.size for array in top.arrays)
             mechanism = Mechanism.make(clip, noise.spending.update_multiplier, batch_rows, size)
-        objective = Objective(plan.label_kind, guest_columns, clip)
+        objective, brake = Objective(plan.label_kind, guest_columns, clip), Brake()
         labels = lesson.labels[plan.rows]
         weights = (np.ones(len(labels)) if lesson.weights is None else lesson.weights).astype(np.float32)
 
@@ -117,10 +126,15 @@ class SplitNetwork(Fit, frozen=True):
                 matrices = await mask_inputs(net, widths, batch)
             received = await Received.of(net, guests, len(batch))
             loss, sums, derivatives = _batch_gradient(objective, top, batch, received, labels[rows], weights[rows])
-            if noise and step % len(batches) == 0:
+            if not noise:
+                brake.see(loss)
+                derivatives *= brake.factor
+                sums = [total * brake.factor for total in sums]
+            elif step % len(batches) == 0:
                 so_far = msgspec.structs.replace(noise.spending, passes=step // len(batches) + 1)
                 accounting.record(seat.cohort.vault, plan.run, so_far)
             await send_updates(net, matrices, derivatives, mechanism)
+            del derivatives
             optimiser.step(step, [total / len(batch) for total in (mechanism.noised(sums) if mechanism else sums)])
             checkpoint()
             if guests:
@@ -154,7 +168,8 @@ class SplitNetwork(Fit, frozen=True):
         return encoder, encoder.encode(features)
 
     def _optimiser(self, weights: list[np.ndarray], encoder: Encoder, inputs: OneHot, schedule: Schedule) -> Optimiser:
-        return optimiser_for(weights, encoder, inputs, schedule, self.plan.label_kind, self.learning_rate)
+        rate = self.learning_rate or default_rate(schedule, self.plan.label_kind)
+        return Optimiser(weights, encoder, inputs, schedule, rate)
 
     def _random(self, net: Net) -> np.random.Generator:
         """For the starting weights only."""
@@ -167,11 +182,16 @@ def _batch_gradient(
     """The mean loss, the host's summed gradients, and the derivatives at the embeddings as guests × units × rows."""
     loss, sums = 0.0, [np.zeros(array.shape) for array in top.arrays]
     derivatives = np.empty((len(top.mixing), len(own)), np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for rows in row_blocks(len(own)):
+
+    def work(rows: slice) -> Gradient:
+        with np.errstate(over="ignore", invalid="ignore"):
             gradient = objective.gradient(top, own[rows], received[rows], labels[rows], weights[rows])
+        derivatives[:, rows] = gradient.embeddings.T
+        return gradient
+
+    with one_thread_a_product():
+        for gradient in workers.in_threads(work, [(rows,) for rows in row_blocks(len(own))]):
             loss += gradient.loss
-            derivatives[:, rows] = gradient.embeddings.T
             for total, part in zip(sums, gradient.top, strict=True):
                 total[...] += part
     if not (math.isfinite(loss) and all(np.isfinite(total).all() for total in sums)):

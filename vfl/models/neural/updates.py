@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from vfl.crypto.ring import Shared, signed
+from vfl.crypto.ring import signed
 from vfl.errors import InputError, MessageError
 from vfl.federation.messages import HOST, Message, Release
 from vfl.federation.net import Net
@@ -74,15 +74,12 @@ async def mask_inputs(net: Net, widths: dict[str, int], inputs: OneHot) -> dict[
 async def send_updates(
     net: Net, matrices: dict[str, MaskedMatrix], derivatives: np.ndarray, mechanism: Mechanism | None
 ) -> None:
-    """`derivatives` is guests × units × rows, and is overwritten."""
-    started = {}
+    """`derivatives` is guests × units × rows, and is overwritten. Guests take turns, which bounds the host's memory."""
     for (guest, matrix), own in zip(matrices.items(), derivatives, strict=True):
         unit = mechanism.unit if mechanism else _finest_unit(own)
         own[...] *= 1 / unit
         integers = (own if mechanism else np.rint(own, out=own)).astype(np.int32)
-        started[guest] = matrix.start(Shared(integers.view(_RING)), over_rows=True), unit
-    for guest, (product, unit) in started.items():
-        share = (await product.finish()).values
+        share = (await matrix.times(integers.view(_RING))).values
         if mechanism:
             net.send(guest, NoisedUpdate(share + gaussian(share.shape, mechanism.deviation).astype(_RING), unit))
         else:
