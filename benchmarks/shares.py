@@ -96,7 +96,9 @@ def pooled(folder, shared):
         features, results = table.drop(columns=label), []
         for split in range(SPLITS):
             ids = np.arange(len(table)) + split * len(table)
-            project = load(folder, table.assign(id=ids), label, features.columns[::2], kind=kind_of(table[label]))
+            project = load(
+                folder, table.copy().assign(id=ids), label, features.columns[::2], kind=kind_of(table[label])
+            )
             ours = project.train(model="boosting").federated["auc"]
             test = np.isin(ids, project.validation_scores()["id"].astype(int))
             model = HistGradientBoostingClassifier(random_state=0).fit(features[~test], table[label][~test])

@@ -116,7 +116,7 @@ class Boosting(Fit, frozen=True):
             raise InputError(f"Boosting takes at most {_MOST_ROWS:,} rows. Use a sample.")
         # More rows bear finer bins and bolder steps. A small table is allowed few splits, so each must go further.
         n_rows, large = len(self.plan.rows), bool(self._held_back())
-        trees, depth, rate = (200, 4, min(max(n_rows / 1e5, 0.1), 0.2)) if large else (50, 3, 0.3)
+        trees, depth, rate = (150, 4, min(max(n_rows / 1e5, 0.1), 0.2)) if large else (50, 3, 0.3)
         bins = min(max(n_rows // 400, 32), 64)
         return self.trees or trees, self.depth or depth, self.bins or bins, self.learning_rate or rate
 

@@ -13,6 +13,7 @@ from vfl.models.fitting import Lesson, Plan
 from vfl.progress import report
 
 _PATIENCE = 12
+_LEAST_PROGRESS = 5e-4  # The share of the held-back loss that so many trees must remove.
 _BLOCK_SCORES = 1 << 15
 
 
@@ -94,7 +95,9 @@ class Stopping:
         if not trees:
             return None
         nodes = trees[0].gains.shape[1]
-        if grown == self.most_trees or grown - best >= _PATIENCE or trees[-1].unsplit == nodes:
+        earlier = min(self.losses[:-_PATIENCE], default=np.inf)
+        stalled = teaching.holds_back and self.losses[best] > (1 - _LEAST_PROGRESS) * earlier
+        if grown == self.most_trees or stalled or trees[-1].unsplit == nodes:
             return best
         # The host cannot tell guests' splits apart, so it counts all of them against each guest.
         told = sum(nodes - len(tree.splits) - tree.unsplit for tree in trees)
