@@ -34,6 +34,7 @@ def _run(args: argparse.Namespace) -> None:
     has_screen = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(ROOT / "app.py"), f"--server.address={_LOOPBACK}"]
     command += [f"--server.headless={args.no_browser or not has_screen}", "--server.showEmailPrompt=false"]
+    command.append("--server.maxUploadSize=1000")
     if args.port is not None:
         _check_port(args.port)
         command.append(f"--server.port={args.port}")

@@ -23,6 +23,13 @@ number)); PRAGMA user_version = {FORMAT}; COMMIT;
 """
 
 
+class Rows(records.Record, frozen=True):
+    """A database's whole content."""
+
+    named: dict[str, bytes]
+    logs: dict[str, list[bytes]]
+
+
 class Transaction:
     """Everything done through one of these is saved together, or not at all."""
 
@@ -74,6 +81,20 @@ class Database:
     def append(self, log: str, value: object) -> None:
         with self.writing() as transaction:
             transaction.append(log, value)
+
+    def rows(self) -> Rows:
+        with self._open(write=False) as transaction:
+            query, logs = transaction._connection.execute, dict[str, list[bytes]]()
+            for log, body in query("SELECT log, body FROM logs ORDER BY log, number"):
+                logs.setdefault(log, []).append(body)
+            return Rows(dict(query("SELECT name, body FROM named").fetchall()), logs)
+
+    def fill(self, rows: Rows) -> None:
+        """For a new database."""
+        entries = ((log, number, body) for log, bodies in rows.logs.items() for number, body in enumerate(bodies, 1))
+        with self.writing() as transaction:
+            transaction._connection.executemany("INSERT INTO named VALUES (?, ?)", rows.named.items())
+            transaction._connection.executemany("INSERT INTO logs VALUES (?, ?, ?)", entries)
 
     def reading(self) -> AbstractContextManager[Transaction]:
         """Several reads that see the same state."""

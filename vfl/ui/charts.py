@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Spec = dict[str, Any]
 
 _CONFIG: Spec = {
-    "axis": {"labelLimit": 220, "labelFontSize": 12, "titleFontSize": 12, "titlePadding": 8, "labelPadding": 6, "tickCount": 5},
+    "axis": {"labelLimit": 220, "labelFontSize": 12, "titlePadding": 8, "labelPadding": 6, "tickCount": 5},
     "legend": {"orient": "top", "title": None, "labelLimit": 220, "labelFontSize": 13, "symbolOpacity": 1, "offset": 6},
     "bar": {"cornerRadiusEnd": 3},
     "line": {"strokeWidth": 2.5},

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from vfl.errors import CancelledError, InputError, VflError
 from vfl.progress import Progress, checkpoint, watching
+from vfl.ui import engine, hosting
 
 if TYPE_CHECKING:
     from vfl.project import Project
@@ -59,9 +60,14 @@ class Desk:
 
     @cached_property
     def project(self) -> Project:
+        engine.load()
         from vfl.project import Project
 
-        return Project(self.folder)
+        return Project(self.folder, only_listed=self.folder.is_relative_to(hosting.visitors_folder()))
+
+    @property
+    def is_used(self) -> bool:
+        return self.latest is not None or self.folder.exists()
 
     @property
     def running(self) -> Job | None:
@@ -81,13 +87,12 @@ class Desk:
 
     def _run(self, job: Job, work: Callable[[], object], turn: Turn) -> None:
         try:
+            job.dataset = self._dataset()
             with watching(job.progress), turn(job):
                 checkpoint()
                 job.started = time.monotonic()
-                try:
-                    job.result = work()
-                finally:
-                    job.dataset = self._dataset()
+                job.result = work()
+            job.dataset = self._dataset()
         except (VflError, OSError, MemoryError) as error:
             job.error, job.was_cancelled = explain(error), isinstance(error, CancelledError)
         except Exception:

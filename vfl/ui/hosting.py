@@ -1,13 +1,10 @@
 """Who may be at the other end. Unless launched as a personal app on loopback, the dashboard assumes strangers."""
 
 import os
-import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import streamlit as st
-
-from vfl.errors import InputError
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host")
@@ -32,31 +29,34 @@ def projects_folder() -> Path:
 
 
 def visitors_folder() -> Path:
-    default = Path(tempfile.gettempdir()) / f"vfl-visitors-{Path.home().name}"
-    return Path(os.environ.get("VFL_VISITORS") or default).expanduser().resolve()
+    return Path(os.environ.get("VFL_VISITORS") or "~/.cache/vfl/visitors").expanduser().resolve()
 
 
 def idle_seconds() -> float:
     return 60 * float(os.environ.get("VFL_IDLE_MINUTES") or 120)
 
 
+def job_seconds() -> float:
+    return 60 * float(os.environ.get("VFL_JOB_MINUTES") or 10)
+
+
+def visitor_bytes() -> int:
+    return 1_000_000 * int(os.environ.get("VFL_VISITOR_MB") or 400)
+
+
+def archive_megabytes() -> int | None:
+    return 4 * upload_megabytes() if is_hosted() else None
+
+
+def bound_workers() -> None:
+    """A container often sees all of its machine's cores, and each worker holds tables of its own."""
+    if not is_personal_server():
+        os.environ.setdefault("VFL_WORKERS", str(min(2, os.cpu_count() or 1)))
+
+
 def upload_megabytes() -> int:
     """For `st.file_uploader(max_upload_size=...)`."""
-    return int(os.environ.get("VFL_UPLOAD_MB") or 50) if is_hosted() else int(st.get_option("server.maxUploadSize"))
-
-
-def listed_guests() -> list[str]:
-    """The addresses of the guests that the operator lets visitors connect to."""
-    return os.environ.get("VFL_GUESTS", "").replace(",", " ").split()
-
-
-def check_guest(address: str) -> None:
-    """Refuse an address that this visitor may not make the server connect to."""
-    if is_hosted() and _place(address) not in {_place(listed) for listed in listed_guests()} - {None}:
-        raise InputError(
-            "This server connects only to partners that its operator has listed. "
-            "Ask the operator to add this one, or run vfl on your own computer."
-        )
+    return int(os.environ.get("VFL_UPLOAD_MB") or 30) if is_hosted() else int(st.get_option("server.maxUploadSize"))
 
 
 def upload_notice() -> str:
@@ -67,11 +67,3 @@ def upload_notice() -> str:
         "Files are uploaded to the server that runs this page, whose operator can read them, and are deleted after "
         f"{idle_seconds() / 60:,.0f} idle minutes. For confidential data, run vfl on your own computer."
     )
-
-
-def _place(address: str) -> tuple[str, int | None] | None:
-    try:
-        parts = urlsplit(address if "//" in address else "//" + address)
-        return (parts.hostname, parts.port) if parts.hostname else None
-    except ValueError:
-        return None

@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from vfl.progress import Progress
-from vfl.ui import session, text
+from vfl.ui import hosting, session, text, turns, visitors
 from vfl.ui.desk import Job
 
 T = TypeVar("T")
 Extra = Callable[[Progress], None]
 
 _SHOWN = "vfl_job_shown"
+_RUNNING = "vfl_job_running"
 _REFRESH_SECONDS = 0.4
 _QUICK_SECONDS = 0.15  # A job that ends within this never shows a progress bar.
 
@@ -26,7 +27,11 @@ def launch(
 ) -> None:
     """Start a job. `title` is a phrase such as "Scoring customers"."""
     job = Job(name, title, seconds, inputs)
-    session.desk().start(job, work)
+    if hosting.is_hosted():
+        visitors.make_room(session.shelf().folder)
+        session.desk().start(job, work, turns.take)
+    else:
+        session.desk().start(job, work)
     job.finished.wait(_QUICK_SECONDS)
 
 
@@ -95,13 +100,13 @@ def panel(name: str, extra: Extra | None = None) -> None:
         _show(job, extra)
 
 
-def begin_page() -> Job | None:
-    st.session_state[_SHOWN] = None
-    return session.desk().running
+def begin_page() -> None:
+    st.session_state[_SHOWN], st.session_state[_RUNNING] = None, session.desk().running
 
 
-def show_unclaimed(running_at_start: Job | None) -> None:
+def show_unclaimed() -> None:
     """For the frame: the latest job, unless the page has shown it."""
+    running_at_start = st.session_state.get(_RUNNING)
     if running_at_start and not running_at_start.is_running:
         # It ended while the page was being drawn, so part of the page is from before.
         st.rerun()

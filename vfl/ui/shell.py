@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from vfl.ui import frame, jobs, session, welcome
+from vfl.ui import engine, frame, hosting, jobs, projects, session, shelf, text, welcome
 from vfl.ui.stages import STAGES, Stage
 from vfl.ui.status import Status
 
@@ -28,18 +28,23 @@ _statuses: ContextVar[dict[str, Status] | None] = ContextVar("statuses", default
 
 
 def run() -> None:
+    hosting.bound_workers()
     home = st.Page(welcome.show, title="Start", default=True)
     steps = [st.Page(stage.script, title=stage.title, url_path=stage.name) for stage in STAGES.values()]
     current = st.navigation([home, *steps], position="hidden")
     st.set_page_config(f"{current.title} · vfl", _ASSETS / "logo.svg", "wide", initial_sidebar_state=236)
     st.html(_ASSETS / "style.css")
-    session.write_address()
     statuses = dict.fromkeys(STAGES, Status())
+    # Before anything is read, so that the frame can tell when a job has ended under it.
+    jobs.begin_page()
     with frame.explained():
-        if session.desk().folder.exists() and (project := session.project()).is_loaded:
+        if shelf.holds_project(session.desk().folder) and (project := session.project()).is_loaded:
             statuses = {name: stage.status(project) for name, stage in STAGES.items()}
     with st.sidebar:
         _sidebar(home, current.url_path, statuses)
+    session.remember()
+    if current.url_path:
+        engine.load()
     token = _statuses.set(statuses)
     try:
         current.run()
@@ -58,11 +63,11 @@ def page(name: str) -> Iterator[Project]:
     missing = next((need for need in stage.needs if not statuses[need].done), None)
     can_go_on = not missing and (stage.optional or statuses[name].done or name == "inference")
     _header(stage, can_go_on)
-    running, top = jobs.begin_page(), st.container(key="top")
+    top = st.container(key="top")
     if missing:
         _too_early(stage, missing)
         with top:
-            jobs.show_unclaimed(running)
+            jobs.show_unclaimed()
         st.stop()
     with top:
         for step in (*stage.needs, name):
@@ -71,7 +76,7 @@ def page(name: str) -> Iterator[Project]:
     with st.container(key="page"), frame.explained():
         yield session.project()
     with top:
-        jobs.show_unclaimed(running)
+        jobs.show_unclaimed()
 
 
 def _sidebar(home: st.Page, here: str, statuses: dict[str, Status]) -> None:
@@ -91,6 +96,11 @@ def _sidebar(home: st.Page, here: str, statuses: dict[str, Status]) -> None:
                     width="stretch",
                     query_params=place,
                 )
+    with st.container(key="projects_box", gap="xsmall"):
+        if statuses["data"].done:
+            st.caption(text.literal(text.shorten(session.project_name(), 26)))
+        if st.button("Projects", key="projects", icon=":material/folder_open:", width="stretch"):
+            projects.dialog()
 
 
 def _header(stage: Stage, can_go_on: bool) -> None:

@@ -67,7 +67,7 @@ def _card(dataset: Dataset, party: PartyProfile, colour: str) -> str:
         role = "Holds the outcome"
     else:
         allowed = [PERMISSIONS[name][0].lower() for name in party.policy.allow]
-        role = f"Partner · allows {' and '.join(allowed)}" if allowed else "Partner · discloses only sums and scores"
+        role = f"Allows {', '.join(allowed)}" if allowed else "Discloses only sums and final scores"
     facts = {
         "customers": f"{party.rows:,}",
         "features": f"{len(party.columns):,}",

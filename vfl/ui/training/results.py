@@ -4,6 +4,7 @@ from html import escape
 
 import streamlit as st
 
+from vfl.display import findings
 from vfl.models.metrics import HEADLINE, LOWER_IS_BETTER, Lift
 from vfl.models.settings import MODEL_TITLES, PROTECTION_TITLES
 from vfl.progress import Progress
@@ -18,28 +19,13 @@ _LOSS_POINTS = 300
 
 def finding(project: Project, run: Run) -> None:
     name = HEADLINE[project.dataset.label.kind]
-    title = "accuracy" if name == "accuracy" else text.METRIC_TITLES[name]
-    alone = text.metric(name, run.local[name])
     meaning = text.METRIC_MEANINGS[name]
     detail = (
         f"{text.METRIC_TITLES[name]} is {meaning[0].lower()}{meaning[1:]} "
         f"Checked on {project.dataset.validation_rows:,} customers that the model did not learn from."
     )
-    if run.federated is None or run.lift is None:
-        frame.finding(f"Your data alone gives {title} {alone}", f"{detail} No partner took part.", tone="plain")
-        return
-    together = text.metric(name, run.federated[name])
-    who, s = ("The partner", "s") if len(run.guests) == 1 else ("The partners", "")
-    if run.lift.low > 0:
-        frame.finding(f"{who} raise{s} {title} from {alone} to {together}", detail)
-    elif run.lift.high < 0:
-        frame.finding(
-            f"This model does worse with partners: {title} falls from {alone} to {together}", detail, tone="warning"
-        )
-    else:
-        frame.finding(
-            f"{who} make{s} no clear difference: {title} {alone} alone, {together} together", detail, tone="plain"
-        )
+    headline, tone = findings.lift(run, name)
+    frame.finding(headline, detail if run.federated else f"{detail} No partner took part.", tone=tone)
 
 
 def show(project: Project, run: Run) -> None:

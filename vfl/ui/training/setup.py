@@ -48,7 +48,7 @@ def show(project: Project) -> None:
             st.markdown("**Your data alone**")
             st.caption("No partner is contacted, so nothing needs protecting and nothing is paid.")
         elif model == "neural":
-            options["epsilon"] = _network_privacy()
+            options["epsilon"] = _network_privacy(project)
         else:
             options["protection"] = _protection(project, options)
     refusing = _refusing_network(project) if model == "neural" and not options["local_only"] else []
@@ -85,16 +85,17 @@ def _cost(estimate: Estimate) -> str:
     return f"Takes {text.about(estimate.seconds)}{sent}"
 
 
-def _network_privacy() -> float | str | None:
+def _network_privacy(project: Project) -> float | str | None:
     st.markdown("**What the network discloses**")
     st.caption(
         "Partners send you a learned summary of each customer, which hints at their data. You send back corrections, "
         "which hint at your outcomes. Random noise limits both."
     )
     budget = st.container()
-    # Not kept between visits: consent is given afresh.
+    # The key changes with each run, so that consent is given afresh.
     noiseless = st.checkbox(
-        "Turn the noise off. I accept that partners could then work out my customers' outcomes.", key="no_noise"
+        "Turn the noise off. I accept that partners could then work out my customers' outcomes.",
+        key=f"no_noise_{len(project.runs())}",
     )
     epsilon: float | None = budget.number_input(
         "Privacy budget ε (epsilon): smaller is more private, and less accurate",

@@ -1,0 +1,59 @@
+import pytest
+
+from tests.dashboard import click, serve, settle, visit
+from tests.helpers import make_tables
+
+pytestmark = pytest.mark.browser
+
+HOSTILE = "![x](pic.png) **b** :smile: www.a.example a@b.example <i>i</i> $x$ -> :red[r]"
+
+
+def test_from_a_cold_deep_link_through_the_demo_and_training(browser, tmp_path):
+    with serve(tmp_path) as address:
+        page = visit(browser, f"{address}/training", "Load some data first")
+        assert page.locator("[data-testid=stSidebarNav]").count() == 0
+        click(page, "missing", then="Start with a demo")
+        click(page, "demo_credit", then="15,000 customers are known to all 3 parties")
+        click(page, "skip", then="Ready to learn")
+        page.locator(".st-key-train button").click()
+        page.locator(".st-key-job").wait_for()
+        page.reload()
+        settle(page, "The partners raise AUC from 0.6")
+        page.locator("[data-testid=stVegaLiteChart] :is(svg, canvas).marks").nth(5).wait_for()
+
+
+def test_two_visitors_are_isolated_and_their_text_stays_text(browser, tmp_path):
+    host, guests = make_tables()
+    host.rename(columns={"y": HOSTILE}).to_csv(tmp_path / "ours.csv", index=False)
+    guests["a"].to_csv(tmp_path / "zebra.csv", index=False)
+    with serve(tmp_path, hosted=True) as address:
+        first = click(visit(browser, address, "Try the demo"), "own", then="whose operator can read them")
+        for name in ("ours.csv", "zebra.csv"):
+            first.locator("input[type=file]").first.set_input_files(tmp_path / name)
+            first.locator("strong", has_text=name).wait_for()
+            settle(first)
+        first.get_by_role("combobox", name="identifies").click()
+        first.get_by_role("option").last.click()
+        click(settle(first), "load", then="cannot be both the id and the label")
+        alert = first.locator("[data-testid=stAlertContentError] [data-testid=stMarkdownContainer]")
+        assert HOSTILE[:35] in alert.inner_text().replace("\u2060", "")
+        assert alert.locator("a, img, strong, i, .katex").count() == 0
+        first.get_by_role("combobox", name="identifies").click()
+        first.get_by_role("option").first.click()
+        click(settle(first), "load", then="600 customers are known")
+
+        # Even the first visitor's full address leads nowhere.
+        second = visit(browser, first.url, "Start with a demo")
+        click(second, "projects", then="Every step is saved")
+        assert "zebra" not in second.content().lower()
+        assert second.get_by_role("button", name="Download", exact=True).count() == 0
+
+        first.reload()
+        click(settle(first, "600 customers are known"), "projects", then="Every step is saved")
+        with first.expect_download() as download:
+            first.get_by_role("button", name="Download", exact=True).click()
+        download.value.save_as(tmp_path / "Handed over.zip")
+        second.get_by_role("tab", name="Open a download").click()
+        second.locator(".st-key-archive input[type=file]").set_input_files(tmp_path / "Handed over.zip")
+        settle(second, "600 customers are known")
+        assert len(list((tmp_path / "visitors").iterdir())) == 2
