@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from vfl.cli.verb import Outcome, Verbs, project_verb, table
+from vfl.cli.verb import Outcome, Verbs, announce, project_verb, table
 from vfl.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
 
     from vfl.federation.messages import HOST
 
+    if not project.has_features:
+        announce(project.estimate_features(args.protection))
     rated = project.features(protection=args.protection)
     suggestion = project.suggest_features() if args.suggest else None
     selection = suggestion.selection if suggestion else project.full_selection() if args.all else rated.selection

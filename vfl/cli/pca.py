@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from vfl.cli.verb import Outcome, Verbs, project_verb, table
+from vfl.cli.verb import Outcome, Verbs, announce, project_verb, table
 
 if TYPE_CHECKING:
     from vfl.features.spectra import Comparison
@@ -28,6 +28,8 @@ def add_to(verbs: Verbs) -> None:
 
 
 def _run(project: Project, args: argparse.Namespace) -> Outcome:
+    if not project.has_pca(args.method):
+        announce(project.estimate_pca(args.method, args.protection))
     pca = project.pca(method=args.method, components=args.components, protection=args.protection)
     ratio = pca.explained_variance_ratio
     rows = [

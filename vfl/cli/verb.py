@@ -1,6 +1,7 @@
 """What the verbs share."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -31,6 +32,10 @@ def project_verb(
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.set_defaults(handler=handler)
     return parser
+
+
+def announce(seconds: float) -> None:
+    print(f"About {max(1, round(seconds))} s. Ctrl+C cancels.", file=sys.stderr)
 
 
 def table(rows: list[list[str]]) -> str:

@@ -194,5 +194,5 @@ def _safe_to_cross(own: Eigenpairs, most: int) -> tuple[Spectrum, np.ndarray]:
         else:
             kept, vectors = np.delete(kept, cheapest), np.delete(vectors, cheapest, axis=1)
     crossed = np.einsum("ij,ij->j", vectors, vectors) @ own.values[kept]
-    withheld = round(float(1 - crossed / own.values.sum()), 3) if len(own.values) else 0.0
+    withheld = round(abs(float(1 - crossed / own.values.sum())), 3) if len(own.values) else 0.0
     return Spectrum(own.values, np.isin(np.arange(len(own.values)), kept), withheld), vectors

@@ -1,12 +1,13 @@
 """Dot products between the parties' unit vectors, opened at the host: the step that correlation and PCA share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from vfl.features.survey import Shapes
-from vfl.federation.cross import Operand, Pair, Protection, Share, all_pairs, open_at_host
+from vfl.federation.cross import Operand, Pair, Protection, ProtectionName, Share, all_pairs, open_at_host
 from vfl.federation.messages import HOST, Message, Release
 from vfl.federation.net import Net
 
@@ -46,6 +47,19 @@ async def products_at_host(
     if not net.is_host:
         shares = {pair: _rounded(share, 2 * bits - precision.result_bits) for pair, share in shares.items()}
     return {pair: product / unit**2 for pair, product in (await open_at_host(net, pairs, shares)).items()}
+
+
+def estimate_products(n_rows: int, widths: Iterable[int], protection: ProtectionName) -> tuple[float, int]:
+    """Rough seconds on two cores, and bytes."""
+    ordered = sorted(width for width in widths if width)
+    seconds, sent = 0.2 + 2e-7 * n_rows * sum(ordered), 8.0 * n_rows * sum(ordered) * (len(ordered) - 1)
+    if protection == "paillier":
+        seconds, sent = seconds + 1, 0.0
+        for place, width in enumerate(ordered[:-1]):
+            sheets, later = -(-width // 22), ordered[place + 1 :]
+            seconds += sheets * (n_rows * (1.6e-4 + 4e-6 * sum(later)) + 0.01 * sum(later))
+            sent += 512 * n_rows * sheets * len(later)
+    return seconds, int(sent)
 
 
 def assemble(own: dict[str, np.ndarray], products: dict[Pair, np.ndarray]) -> np.ndarray:

@@ -42,7 +42,7 @@ class Redundancy(Record, frozen=True):
         parties = np.array([party for party, _ in self.columns])
         across = np.where(parties[:, None] != parties, self.likeness, -1.0)
         return {
-            column: (*self.columns[row.argmax()], float(row.max()))
+            column: (*self.columns[int(row.argmax())], float(row.max()))
             for column, row in zip(self.columns, across, strict=True)
             if row.max() >= 0
         }

@@ -9,7 +9,7 @@ from vfl.federation.messages import HOST
 
 Key = tuple[str, str]  # Party and id.
 
-_ENOUGH = 0.97  # Of all that the columns add.
+_ENOUGH = 0.995  # Of all that the columns add.
 _AS_GOOD = 0.8  # A copy may replace a column only if it has this share of its signal.
 
 
@@ -52,9 +52,8 @@ def advise(signals: dict[Key, float], leaks: set[Key], redundancy: Redundancy, m
         if place in kept:
             reasons.pop(key, None)
         elif key not in reasons:
-            closest = max(kept, key=lambda other: covered[place, other], default=None)
-            alike = closest is not None and covered[place, closest] >= 0.5
-            reasons[key] = f"mostly repeats '{keys[closest][1]}'" if alike and closest is not None else "adds little"
+            alike = sorted((covered[place, other], keys[other][1]) for other in kept if covered[place, other] >= 0.5)
+            reasons[key] = f"mostly repeats '{alike[-1][1]}'" if alike else "adds little to the others"
     return Advice([keys[place] for place in kept], reasons)
 
 
@@ -67,7 +66,7 @@ def _covered(keys: list[Key], redundancy: Redundancy) -> np.ndarray:
 
 
 def _by_gain(value: np.ndarray, covered: np.ndarray) -> tuple[list[int], list[float]]:
-    """A column's gain is its signal, times the share of it that the most alike of the chosen columns does not tell."""
+    """A column's gain is on the scale of a correlation: the root of the signal that each chosen column leaves it."""
     order: list[int] = []
     gains: list[float] = []
     novelty = np.ones(len(value))
@@ -75,5 +74,5 @@ def _by_gain(value: np.ndarray, covered: np.ndarray) -> tuple[list[int], list[fl
         best = int(gain.argmax())
         order.append(best)
         gains.append(float(np.sqrt(gain[best])))
-        novelty = np.minimum(novelty, np.where(covered[:, best] >= COPY**2, 0.0, 1 - covered[:, best]))
+        novelty = novelty * np.where(covered[:, best] >= COPY**2, 0.0, 1 - covered[:, best])
     return order, gains

@@ -11,6 +11,7 @@ import pandas as pd
 
 from vfl.errors import InputError
 from vfl.features.exact_pca import ComponentParts, joint_covariance, receive_loadings, send_loadings
+from vfl.features.products import estimate_products
 from vfl.features.vectors import numbers_among, side_by_side, unit_vector
 from vfl.federation.messages import HOST, Release
 from vfl.federation.net import Net
@@ -85,14 +86,9 @@ class ComponentRegression(Fit, frozen=True):
         return ComponentHalf(projection, self._regress(scores, lesson))
 
     def estimate(self, widths: dict[str, int], *, warm: bool) -> tuple[float, int]:
-        rows, ordered = len(self.plan.rows), sorted(widths.values())
-        seconds, sent = 1.0 + 2e-7 * rows * sum(ordered), 8.0 * rows * (2 * sum(ordered) + self.count * len(ordered))
-        if self.plan.protection == "paillier":
-            for place, width in enumerate(ordered[:-1]):
-                ciphertexts = rows * max(0.5, -(-width // 22))
-                seconds += ciphertexts * (1.6e-4 + 4e-6 * sum(ordered[place + 1 :]))
-                sent += 512 * ciphertexts * (len(ordered) - 1 - place)
-        return seconds, int(sent)
+        rows = len(self.plan.rows)
+        seconds, sent = estimate_products(rows, widths.values(), self.plan.protection)
+        return 1.0 + seconds, sent + 8 * rows * self.count * (len(widths) - 1)
 
     def _regress(self, scores: np.ndarray, lesson: Lesson) -> np.ndarray:
         from sklearn.linear_model import LogisticRegression, Ridge

@@ -12,10 +12,12 @@ from msgspec.structs import replace
 from vfl.errors import InputError
 from vfl.features.importance import LABEL_BANDS, HostFeature, rate_host
 from vfl.features.offer import RankColumns
+from vfl.features.products import estimate_products
 from vfl.features.redundancy import Correlate, Redundancy, sample_size
 from vfl.features.suggestion import advise
 from vfl.features.survey import Tallies
 from vfl.features.worth import GuestFeature, rate_guest, signal
+from vfl.federation.cohort import SURVEY_ROWS
 from vfl.federation.cross import ProtectionName
 from vfl.federation.joining import PartyProfile
 from vfl.federation.messages import HOST
@@ -75,6 +77,15 @@ class FeaturesStep(Workspace):
     def has_features(self) -> bool:
         """Whether `features` would answer from what is saved, without contacting anyone."""
         return {_IMPORTANCE, _WORTH, _REDUNDANCY} <= set(self._data().vault.names())
+
+    def estimate_features(self, protection: ProtectionName | None = None) -> float:
+        """Roughly the seconds that the first `features` takes on two cores."""
+        dataset = self.dataset
+        widths, surveyed = [len(party.columns) for party in dataset.parties], min(dataset.training_rows, SURVEY_ROWS)
+        survey = 4e-7 * sum(widths[1:]) if protection == "shares" else 4e-5 + 3e-6 * sum(widths[1:])
+        rows = sample_size(dataset.training_rows, max(widths))
+        correlation, _ = estimate_products(rows, widths, faster_protection(dataset, protection))
+        return 2.5 + surveyed * (survey + 4e-7 * widths[0]) + 0.02 * sum(widths) + correlation
 
     def host_importance(self) -> list[HostFeature]:
         data = self._data()
@@ -245,6 +256,8 @@ def _checked(party: PartyProfile, ids: Iterable[str]) -> list[str]:
         name, reasons = min(unknown), {column.id: column.reason for column in party.set_aside}
         why = f"it was set aside because {reasons[name]}" if name in reasons else "there is no such column"
         raise InputError(f"'{name[:60]}' of '{party.name}' cannot be selected: {why}.")
+    if len(party.ids) < minimum_of(party):
+        return []
     if 0 < len(wanted) < minimum_of(party):
         raise InputError(
             f"Select at least {minimum_of(party)} columns of '{party.name}', or none: a score over fewer would give "
@@ -274,6 +287,11 @@ def _notes(dataset: Dataset, host: list[HostFeature], guests: list[GuestFeature]
             f"Possible leak of the label: {', '.join(leaks)}. One column that all but gives the answer is usually "
             "recorded after the outcome. Leave it out unless it is known when you score a customer."
         )
+    notes += [
+        f"'{guest.name}' has {len(guest.ids)} usable column(s), and lets a model use no fewer than {minimum_of(guest)}."
+        for guest in dataset.guests
+        if len(guest.ids) < minimum_of(guest)
+    ]
     if dataset.label.kind != "binary":
         notes.append(
             "Information value applies to a label with two classes. For this label, a guest's column is rated by the "

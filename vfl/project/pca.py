@@ -10,6 +10,7 @@ from vfl.errors import InputError
 from vfl.features import spectra
 from vfl.features.exact_pca import Covariance, JointCovariance, PlotComponents, all_numbers, plotted_rows
 from vfl.features.merged_pca import MergeComponents, Merged
+from vfl.features.products import estimate_products
 from vfl.features.spectra import Comparison
 from vfl.federation.cross import ProtectionName
 from vfl.federation.joining import PartyProfile
@@ -72,6 +73,18 @@ class PcaStep(Workspace):
     def has_pca(self, method: PcaMethod = "exact") -> bool:
         """Whether `pca` would answer from what is saved, without contacting anyone."""
         return self._data().vault.path(_COVARIANCE if method == "exact" else _merged_name(method, None)).exists()
+
+    def estimate_pca(self, method: PcaMethod = "exact", protection: ProtectionName | None = None) -> float:
+        """Roughly the seconds that the first `pca` takes on two cores."""
+        dataset = self.dataset
+        widths = [_n_numbers([party]) for party in dataset.parties]
+        chosen = faster_protection(dataset, protection) if method == "exact" else "shares"
+        return estimate_products(dataset.aligned_rows, widths, chosen)[0]
+
+    @property
+    def has_component_scores(self) -> bool:
+        """Whether the guests have already sent exact PCA's scores for the plot."""
+        return self._data().vault.path(_PLOTTED).exists()
 
     def compare_pca(self, *, components: int | None = None, protection: ProtectionName | None = None) -> Comparison:
         """Exact PCA against the paper's method and its baselines. It follows from the covariance, and shares no row."""

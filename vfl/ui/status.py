@@ -20,7 +20,7 @@ def data(project: Project) -> Status:
 
 
 def features(project: Project) -> Status:
-    return Status(done=project.selection.size < sum(len(party.columns) for party in project.dataset.parties))
+    return Status(done=project.has_features)
 
 
 def sampling(project: Project) -> Status:
@@ -38,7 +38,12 @@ def training(project: Project) -> Status:
 
 
 def inference(project: Project) -> Status:
-    return Status()
+    used = next((one.run for one in reversed(project.scorings()) if one.finished), None)
+    if used is None:
+        return Status()
+    chosen = project.run().number
+    advice = f"These scores are from run {used}, and run {chosen} is now chosen. Score again to use it."
+    return Status(done=True, outdated=advice if used != chosen else None)
 
 
 def ledger(project: Project) -> Status:

@@ -1,0 +1,5 @@
+from vfl.ui import shell
+from vfl.ui.features import view
+
+with shell.page("features") as project:
+    view.show(project)
