@@ -8,7 +8,7 @@ from vfl.data.cells import quoted
 from vfl.data.encoding import Column
 
 FEWEST_ROWS = 50
-_DRIFTED = 0.1  # The customary limit of "stable"; 0.25 is that of "shifted".
+DRIFTED = 0.1  # The customary limit of "stable"; 0.25 is that of "shifted".
 _CHANCE_SIGMAS = 4
 
 
@@ -32,13 +32,13 @@ def drift_warning(indices: dict[str, float], columns: list[Column], n_training: 
     drifted = [
         name
         for name, index in indices.items()
-        if index > _DRIFTED + (bins[name] + _CHANCE_SIGMAS * np.sqrt(2 * bins[name])) * (1 / n_training + 1 / n_pool)
+        if index > DRIFTED + (bins[name] + _CHANCE_SIGMAS * np.sqrt(2 * bins[name])) * (1 / n_training + 1 / n_pool)
     ]
     if not drifted:
         return None
     return (
         f"These customers have drifted from the training rows in {quoted(drifted)} (population stability index up to "
-        f"{indices[drifted[0]]:.2f}; under {_DRIFTED} is stable). The scores and the hit rate may not hold. Check the "
+        f"{indices[drifted[0]]:.2f}; under {DRIFTED} is stable). The scores and the hit rate may not hold. Check the "
         "file's units, run a spot check, or train on newer data."
     )
 

@@ -69,7 +69,7 @@ def neighbours(space: Space, known: Known, customers: Customers) -> np.ndarray:
 def needs_guests(known: Known, customers: Customers, nearest: np.ndarray, decision: Decision) -> np.ndarray:
     own = decision.answers(customers.local)
     theirs = known.labels, decision.answers(known.local), decision.answers(known.federated)
-    return ~np.all([decision.agree(own, answers[nearest]) for answers in theirs], axis=0)
+    return np.asarray(~np.all([decision.agree(own, answers[nearest]) for answers in theirs], axis=0))
 
 
 def _on_grid(points: np.ndarray) -> np.ndarray:

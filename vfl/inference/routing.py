@@ -18,7 +18,6 @@ from vfl.inference.rates import Rate, lower_ends
 Route = Literal["all", "local", "nearest", "gate"]
 
 DEFAULT_HIT_RATE = 0.95
-ROUTE_TITLES = {"all": "All federated", "local": "All local", "nearest": "Nearest-row rule", "gate": "Gate"}
 _CURVE_POINTS = 51
 _FEW_FOUND = 0.25
 _MUCH_FEWER_FOUND = 0.8
