@@ -96,8 +96,7 @@ async def _design_host(net: Net, protection: Protection, plan: Plan, seat: Seat,
     for guest in net.roster.guests:
         curves, allowances[guest] = _curves_for_guest(guest, plan, lesson, lumps.get(guest))
         net.send(guest, Curves(curves))
-    own = {column.id: _curve(lesson.tallies[HOST][column.id], kind, 0)[0] for column in seat.columns}
-    terms = _terms(seat, own, kind)
+    terms = own_terms(seat, lesson.tallies[HOST], kind)
     widths = {guest: width.terms for guest, width in (await net.gather(Width)).items()}
     if widths and not any(widths.values()):
         raise InputError(
@@ -117,6 +116,11 @@ async def _design_host(net: Net, protection: Protection, plan: Plan, seat: Seat,
     agreed = Agreed(widths, rounds, _ridge(sum(widths.values()), n_rows, kind))
     net.broadcast(agreed)
     return Design(terms, widths, agreed.rounds, agreed.ridge)
+
+
+def own_terms(seat: Seat, tallies: dict[str, Tally], kind: LabelKind) -> list[Term]:
+    """The host's terms. No guest hears of them, so its groups may be pure."""
+    return _terms(seat, {column.id: _curve(tallies[column.id], kind, 0)[0] for column in seat.columns}, kind)
 
 
 def _ridge(n_terms: int, n_rows: int, kind: LabelKind) -> float:
