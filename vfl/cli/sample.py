@@ -48,14 +48,7 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
     if args.random and args.rows is None:
         raise InputError("--random needs --rows, the size of the sample.")
     curve = project.learning_curve() if args.curve else None
-    if "clusters" in args:
-        project.regroup(args.clusters)
-    if args.undo:
-        project.undo_sample()
-    elif args.rows is not None or args.all or args.rate:
-        rates = _rates(args.rate, len(project.clusters().sizes)) if args.rate else None
-        project.sample(args.rows, all=args.all, rates=rates, share=args.share, random=args.random, seed=args.seed)
-
+    _change(project, args)
     everyone, sample = (history := project.samples())[0], history[-1]
     seconds, clusters = project.estimate().seconds, _clusters(project, sample)
     rows = [["", "sample", "all rows"], ["rows", f"{sample.rows:,}", f"{everyone.rows:,}"]]
@@ -76,6 +69,21 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
         fields["enough_rows"] = curve.enough
     notes = [f"This draft does not train. {sample.problem}"] if sample.problem else []
     return Outcome(text, fields, notes)
+
+
+def _change(project: Project, args: argparse.Namespace) -> None:
+    before = project.cluster_count
+    if "clusters" in args:
+        project.regroup(args.clusters)
+    try:
+        if args.undo:
+            project.undo_sample()
+        elif args.rows is not None or args.all or args.rate:
+            rates = _rates(args.rate, len(project.clusters().sizes)) if args.rate else None
+            project.sample(args.rows, all=args.all, rates=rates, share=args.share, random=args.random, seed=args.seed)
+    except InputError:
+        project.regroup(before)
+        raise
 
 
 def _clusters(project: Project, sample: Sample) -> list[dict[str, Any]]:

@@ -15,9 +15,9 @@ _DOTS = 420
 _PERPLEXITY = 30.0
 _EARLY_ROUNDS, _ROUNDS = 60, 220
 _EXAGGERATION = 8.0
-_GAP = 0.03  # Between glyphs.
-_COVERAGE = 0.33  # Of the map, by glyphs.
-_LARGEST_RADIUS = 0.17
+_GAP = 0.04  # Between glyphs.
+_COVERAGE = 0.38  # Of the map, by glyphs.
+_LARGEST_RADIUS = 0.2
 _SMALLEST = 0.35  # Of the largest radius, so that a tiny cluster can still be read and clicked.
 
 

@@ -1,4 +1,4 @@
-"""How many rows are enough: a scorecard on the host's own columns, fitted to more and more random rows.
+"""How many rows are enough: the local scorecard, on the host's own columns, fitted to more and more random rows.
 
 As in a federated run on a sample, the encodings come from all training rows and only the weights from the sample.
 """
@@ -9,12 +9,12 @@ import numpy as np
 
 from vfl.data.encoding import Column
 from vfl.data.labels import LabelSpec
-from vfl.features.evidence import weigh
-from vfl.features.space import Space
 from vfl.features.survey import tally_own
 from vfl.federation.cohort import Cohort
 from vfl.models.calibration import Calibration
+from vfl.models.fitting import Seat
 from vfl.models.metrics import HEADLINE, measure
+from vfl.models.scorecard import Design, own_terms
 
 TOLERANCE = 0.005
 
@@ -36,7 +36,8 @@ class LearningCurve:
 def learning_curve(cohort: Cohort, columns: list[Column], label: LabelSpec, targets: np.ndarray) -> LearningCurve:
     """`targets` has one entry for each aligned row."""
     training, validation = cohort.training_rows[:_MOST_ROWS], cohort.validation_rows[:_MOST_VALIDATION_ROWS]
-    matrix = _encode(cohort, columns, label, targets, np.concatenate([training, validation]))
+    terms = own_terms(Seat(cohort, columns), tally_own(cohort, label, targets), label.kind)
+    matrix = Design(terms, {}, rounds=0, ridge=0.0).matrix(cohort, np.concatenate([training, validation]))
     labels, truth, held_out = targets[training], targets[validation], matrix[len(training) :]
     classes = np.arange(len(label.classes)) if label.kind == "multiclass" else np.ones(1)
     wanted = labels[:, None] == classes if label.classes else labels[:, None]
@@ -59,25 +60,6 @@ def learning_curve(cohort: Cohort, columns: list[Column], label: LabelSpec, targ
     guessing = {"binary": 0.5, "multiclass": commonest, "regression": 0.0}[label.kind]
     learns = scores[:, -1].mean() > guessing + _LEAST_SIGNAL
     return LearningCurve(metric, sizes, scores, _enough(sizes, scores.mean(axis=0)) if learns else None)
-
-
-def _encode(
-    cohort: Cohort, columns: list[Column], label: LabelSpec, targets: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    frame = cohort.frame(rows)
-    if label.kind == "multiclass":
-        parts = [Space(columns).points(frame).astype(np.float64)]
-    else:
-        tallies, parts = tally_own(cohort, label, targets), []
-        for column in columns:
-            evidence = weigh(tallies[column.id], label.kind, 0)
-            parts.append(evidence.weights[evidence.groups][column.bins.assign(frame[column.name])])
-            if column.line and label.kind == "regression":
-                parts.append(column.line.apply(frame[column.name]))
-    matrix = np.column_stack(parts)
-    matrix -= matrix.mean(axis=0)
-    matrix /= matrix.std(axis=0).clip(min=1e-9)
-    return matrix
 
 
 def _ridge(gram: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -73,7 +73,7 @@ def _number(column: Column, values: pd.Series, members: np.ndarray, spell: Calla
         ends = (bars[0], bars[-1]) if bars else ("", "")
     else:
         low, high = np.quantile(numbers[~missing], [0.01, 0.99])
-        edges = np.linspace(low, high, _BARS + 1) if low < high else np.linspace(distinct[0], distinct[-1], _BARS + 1)
+        edges = _edges(low, high) if low < high else _edges(distinct[0], distinct[-1])
         codes = np.searchsorted(edges[1:-1], numbers, side="right")
         bars = [f"under {spell(edges[1])}", *(f"from {spell(edge)}" for edge in edges[1:-1])]
         ends = spell(edges[0]), spell(edges[-1])
@@ -96,6 +96,13 @@ def _category(column: Column, values: pd.Series, members: np.ndarray) -> Contras
         bars = [*bars[: _MOST_CATEGORIES - 1], "the rest"]
     # With every two categories equally far apart, the Wasserstein distance is that gap times the share that must move.
     return Contrast(column.name, _CATEGORY_GAP * np.abs(shares - overall).sum(axis=1) / 2, bars, counts, None, traits)
+
+
+def _edges(low: float, high: float) -> np.ndarray:
+    """Equal ranges between round ends. The first and last bar also take what lies beyond."""
+    unit = 10 ** np.floor(np.log10((high - low) / _BARS))
+    edges: np.ndarray = np.linspace(round(low / unit) * unit, round(high / unit) * unit, _BARS + 1)
+    return edges
 
 
 def _tally(codes: np.ndarray, size: int, members: np.ndarray) -> np.ndarray:

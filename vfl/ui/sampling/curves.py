@@ -17,7 +17,7 @@ def learning(curve: LearningCurve, sampled: int) -> None:
     verdict = "Your own columns tell too little to say."
     if curve.enough:
         verdict = f"From about {curve.enough:,} rows, a model on your own columns hardly improves."
-    frame.section("How many rows are enough?", f"{verdict} With the partners' columns too, it may need more.")
+    frame.section("How many rows are enough?", f"{verdict} Partners' columns and boosted trees can need more.")
     table = {"rows": rows, "mean": curve.scores.mean(axis=0), "low": curve.scores.min(axis=0)}
     table["high"] = curve.scores.max(axis=0)
     ticks = [int(tick) for power in range(1, 6) for tick in (10**power, 3 * 10**power) if rows[0] <= tick <= rows[-1]]
@@ -40,7 +40,7 @@ def learning(curve: LearningCurve, sampled: int) -> None:
         layers += _marker(sampled, "Your sample", on_left=sampled**2 > rows[0] * rows[-1])
     values = {name: column.tolist() for name, column in table.items()}
     charts.show({"data": {"values": values}, "layer": layers}, height=_HEIGHT + 70)
-    st.caption(f"{metric}: {text.METRIC_MEANINGS[curve.metric]} The band spans {len(curve.scores)} random draws.")
+    st.caption(f"{text.METRIC_MEANINGS[curve.metric]} The band spans {len(curve.scores)} random draws.")
 
 
 def elbow(clusters: Clusters) -> None:

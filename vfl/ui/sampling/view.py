@@ -78,15 +78,15 @@ def _finding(
     elif sample.rows < total:
         frame.finding(
             f"Training will use {sample.rows:,} of {total:,} rows ({text.percent(sample.rows / total)})",
-            f"That takes {text.about(seconds(sample.rows))}, against {text.about(seconds(total))} for all. The model is "
-            f"still judged on all {project.dataset.validation_rows:,} validation rows.",
+            f"That takes {text.about(seconds(sample.rows))}, against {text.about(seconds(total))} for all. "
+            f"The model is still judged on all {project.dataset.validation_rows:,} validation rows.",
         )
     else:
         advice = "Fewer rows train sooner. Ask for a suggestion, or shape a sample cluster by cluster."
         if limits.least > limits.most:
             advice = "They are too few to sample from."
         elif not overview.has_features:
-            advice = "With no features of your own to group customers by, a sample is random, in the population's proportions."
+            advice = "You have no features to group customers by, so a sample is random, in the labels' proportions."
         elif (enough := project.learning_curve().enough) and enough < total / 2:
             advice = f"On your own columns, about {enough:,} rows do nearly as well as all of them. {advice}"
         frame.finding(f"Training will use all {total:,} rows", advice, tone="plain")

@@ -1,6 +1,7 @@
 // Shared by the other files, which are joined into one module. Text only ever enters the page as text nodes.
 
 const TURN = 2 * Math.PI;
+const LEAST_SPAN = 0.1; // Of a history line, so that a change in the third decimal looks as small as it is.
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -30,7 +31,7 @@ function card({ name, title, value, note, history }) {
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const places = known.map((point, index) => [
     4 + (84 * index) / (known.length - 1),
-    high - low > 1e-9 ? 28 - (24 * (point.value - low)) / (high - low) : 16,
+    16 - (24 * (point.value - (low + high) / 2)) / Math.max(high - low, LEAST_SPAN),
   ]);
   const line =
     known.length > 1 &&

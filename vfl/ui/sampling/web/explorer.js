@@ -73,7 +73,7 @@ class View {
   showCounts() {
     const total = (indices, count) => whole(sum(indices.map(count)));
     const rows = total(this.selected, (index) => this.data.atlas.clusters[index].rows);
-    this.root.querySelector(".count").textContent = `${total(this.selected, (index) => this.kept(index))} of ${rows} rows sampled`;
+    this.root.querySelector(".count").textContent = `${total(this.selected, (index) => this.kept(index))} of ${rows} rows kept`;
     this.root.querySelector(".card.rows b").textContent = total([...this.rates.keys()], (index) => this.kept(index));
   }
 

@@ -32,9 +32,9 @@ function glyph(view, cluster, index) {
   const { atlas } = view.data;
   const radius = MAP_SCALE * cluster.radius;
   const [width, kept] = [Math.max(4, 0.13 * radius), view.kept(index)];
-  const inner = radius - width - 3;
+  const [inner, roomy] = [radius - width - 2, radius > 36];
   const choose = (event) => view.select(index, event.shiftKey || event.ctrlKey || event.metaKey);
-  const [badgeX, badgeY] = polar(radius - width / 2, 0.875);
+  const [badgeX, badgeY] = polar(radius, 0.875);
   return svg(
     "g",
     {
@@ -57,10 +57,10 @@ function glyph(view, cluster, index) {
     svg("circle", { class: "face", r: radius }),
     [0.5, 1].map((part) => svg("circle", { class: "grid", r: part * inner })),
     svg("g", { class: "ink" }, mixRing(atlas, cluster, radius, width), radarShape(atlas, index, inner)),
-    svg("circle", { class: "badge", cx: badgeX, cy: badgeY, r: 10 }),
+    svg("circle", { class: "badge", cx: badgeX, cy: badgeY, r: 9 }),
     svg("text", { class: "number", x: badgeX, y: badgeY }, index + 1),
-    radius > 34 && svg("rect", { class: "tag", x: -20, y: radius - width / 2 - 9, width: 40, height: 18, rx: 9 }),
-    radius > 34 && svg("text", { class: "share", y: radius - width / 2 }, percent(kept / cluster.rows)),
+    roomy && svg("rect", { class: "tag", x: -30, y: radius - width / 2 - 8, width: 60, height: 16, rx: 8 }),
+    roomy && svg("text", { class: "share", y: radius - width / 2 }, `${percent(kept / cluster.rows)} kept`),
   );
 }
 
@@ -79,7 +79,7 @@ function map(view) {
       html("span", {}, `Outer band, ${shorten(atlas.label, 24)}:`),
       atlas.outcomes.slice(0, 8).map((outcome) => keyed(outcome.colour, shorten(outcome.name, 18))),
       html("span", { class: "apart" }, "Dots:"),
-      keyed("color-mix(in srgb, var(--accent) 70%, transparent)", "sampled"),
+      keyed("color-mix(in srgb, var(--accent) 70%, transparent)", "kept"),
       keyed("var(--faint)", "left out"),
     ),
   ];

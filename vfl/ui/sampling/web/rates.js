@@ -112,7 +112,7 @@ function mixLine(atlas, chosen) {
   const rows = sum(chosen.map((cluster) => cluster.rows));
   const shares = atlas.outcomes.map((outcome, place) => ({ ...outcome, here: sum(chosen.map((one) => one.mix[place])) / rows }));
   const marked = shares.length === 2 ? shares[1] : shares.toSorted((a, b) => b.here - b.share - a.here + a.share)[0];
-  const words = `${percent(marked.here)} have ${shorten(atlas.label, 24)} “${shorten(marked.name, 24)}”`;
+  const words = `${shorten(atlas.label, 24)} is “${shorten(marked.name, 24)}” for ${percent(marked.here)}`;
   return html(
     "div",
     { class: "mix" },
