@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from vfl.cli import app, features, ledger, load, parties, pca, predict, sample, serve, train
+from vfl.cli import app, features, ledger, load, parties, pca, predict, privacy, report, sample, serve, train
 from vfl.errors import CancelledError, PartyError, VflError
 from vfl.progress import Progress, watching
 from vfl.version import VERSION
@@ -17,8 +17,10 @@ _VERBS = (
     pca,
     sample,
     train,
+    privacy,
     predict,
     ledger,
+    report,
     parties,
     serve,
 )

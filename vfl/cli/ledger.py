@@ -83,8 +83,8 @@ def _text(ledger: Ledger) -> str:
         tokens = [*award.offers.values(), award.reward, ledger.fees[guest] + due.get(guest, 0)]
         numbers = [f"{worth.leave_one_out:z.4f}", f"{award.score:.3f}", *(f"{amount:,}" for amount in tokens)]
         rows.append([guest, shapley, *numbers, f"{award.utility:z,.1f}"])
-    lines = [f"Run {ledger.run.number}. {finding(ledger.round, str, 'guest')}", "", table(rows), ""]
-    lines += [f"Drop {guest}. {award.reason}" for guest, award in awards.items() if award.verdict != "keep"]
+    lines = [f"Run {ledger.run.number}. {finding(ledger.round, repr, 'guest')}", "", table(rows), ""]
+    lines += [f"Drop {guest!r}. {award.reason}" for guest, award in awards.items() if award.verdict != "keep"]
     if ledger.settlement:
         lines.append(f"Paid {sum(ledger.settlement.payments.values()):,} tokens in entry {len(ledger.book.entries)}.")
     elif ledger.due:

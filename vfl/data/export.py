@@ -100,6 +100,11 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     )
     if suffix == ".gz":
         data = pa.compress(data, "gzip", asbytes=True)
+    write_file(data, target)
+
+
+def write_file(data: bytes, path: str | Path) -> None:
+    target = Path(path).expanduser()
     try:
         # A pipe or a device is written to, never replaced.
         is_stream = target.exists() and not target.is_file()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 import pandas as pd
+from msgspec.structs import replace
 
 from vfl.errors import InputError
 from vfl.incentives import additive, appraisal, book
@@ -15,7 +16,7 @@ from vfl.incentives.shapley import Game
 from vfl.incentives.terms import TermOptions, checked_terms
 from vfl.models.fitting import Half
 from vfl.progress import report
-from vfl.project.inference import InferenceStep
+from vfl.project.batches import Batches
 from vfl.project.runs import RunName
 from vfl.project.state import Run, Selection, now
 
@@ -63,7 +64,7 @@ class Ledger:
         return {guest: fee.tokens for guest, fee in self.due.fees.items()} if self.due else {}
 
 
-class LedgerStep(InferenceStep):
+class LedgerStep(Batches):
     def ledger(self, *, settle: bool = False, run: RunName = None, **options: Unpack[TermOptions]) -> Ledger:
         """Preview a run's payments or, with `settle`, make them. A run's budget and each call's fee are paid once."""
         terms, chosen = checked_terms(options), self.joint_run(run)
@@ -122,7 +123,8 @@ class LedgerStep(InferenceStep):
     def next_selection(self, ledger: Ledger) -> Selection:
         """The saved selection, without the guests that this round drops."""
         dropped = ledger.round.awards.keys() - set(ledger.round.next_guests)
-        return Selection({party: [] if party in dropped else ids for party, ids in self.selection.columns.items()})
+        saved = self.selection
+        return replace(saved, columns={party: [] if party in dropped else ids for party, ids in saved.columns.items()})
 
     def drop_guests(self, ledger: Ledger) -> Selection:
         """Save `next_selection`, so that the next run trains only with the guests worth keeping."""

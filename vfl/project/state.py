@@ -35,6 +35,7 @@ class Dataset(Record, frozen=True):
     parties: list[PartyProfile]  # The host, then the guests.
     has_collaborator: bool
     notes: list[str]
+    validation_share: float | None = None  # As asked for.
 
     @property
     def host(self) -> PartyProfile:

@@ -23,7 +23,9 @@ def show(project: Project) -> None:
     runs = [run for run in project.runs() if run.guests]
     if not runs:
         frame.finding("There is nobody to pay yet", "Your models so far used only your own data.", tone="plain")
-        frame.go_button("Train with partners", "training", key="train_jointly", type="primary")
+        with st.container(horizontal=True):
+            frame.go_button("Train with partners", "training", key="train_jointly", type="primary")
+            _report_button(project, project.run())
         return
     summary, actions = st.container(), st.container(horizontal=True, vertical_alignment="bottom")
     book = project.book()
@@ -42,6 +44,7 @@ def show(project: Project) -> None:
         _settle_button(project, ledger, terms)
         st.space("stretch")
         _drop_button(project, ledger)
+        _report_button(project, run)
     with summary:
         _summary(project, ledger)
     evidence.show(project.dataset, ledger.round)
@@ -105,3 +108,16 @@ def _drop_button(project: Project, ledger: Ledger) -> None:
     ):
         project.drop_guests(ledger)
         st.rerun()
+
+
+def _report_button(project: Project, run: Run) -> None:
+    st.download_button(
+        "Report",
+        partial(project.report, run=run.number),
+        "vfl-report.html",
+        "text/html",
+        key="report",
+        help="One page to share or print, with the results of every step. It holds no customer's data.",
+        on_click="ignore",
+        icon=":material/download:",
+    )

@@ -1,0 +1,1 @@
+"""The report: one self-contained HTML file, written from what the project has saved."""
