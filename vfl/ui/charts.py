@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Spec = dict[str, Any]
 
 _CONFIG: Spec = {
-    "axis": {"labelLimit": 220, "labelFontSize": 12, "titlePadding": 8, "labelPadding": 6, "tickCount": 5},
+    "axis": {"labelLimit": 220, "titleFontSize": 12, "titlePadding": 8, "labelPadding": 6, "tickCount": 5},
     "legend": {"orient": "top", "title": None, "labelLimit": 220, "labelFontSize": 13, "symbolOpacity": 1, "offset": 6},
     "bar": {"cornerRadiusEnd": 3},
     "line": {"strokeWidth": 2.5},
@@ -26,8 +26,8 @@ REFERENCE: Spec = {"type": "rule", "color": palette.MUTED, "strokeDash": [3, 4],
 
 
 def ink() -> str:
-    """The colour for text marks, which the theme does not reach."""
-    return "#C9CDDA" if st.context.theme.type == "dark" else "#4A5165"
+    """The colour for text marks, which the theme does not reach. Charts are SVG, so it follows the page's."""
+    return "currentColor"
 
 
 def amount(field: str, **options: Any) -> Spec:

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 
+from vfl.ui import text
+
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host")
 
@@ -34,6 +36,12 @@ def visitors_folder() -> Path:
 
 def idle_seconds() -> float:
     return 60 * float(os.environ.get("VFL_IDLE_MINUTES") or 120)
+
+
+def idle_time() -> str:
+    minutes = round(idle_seconds() / 60)
+    unit, length = next(pair for pair in (("day", 1440), ("hour", 60), ("minute", 1)) if minutes % pair[1] == 0)
+    return text.count(minutes // length, unit)
 
 
 def job_seconds() -> float:
@@ -65,5 +73,5 @@ def upload_notice() -> str:
         return "Files stay on this computer, in the project's folder."
     return (
         "Files are uploaded to the server that runs this page, whose operator can read them, and are deleted after "
-        f"{idle_seconds() / 60:,.0f} idle minutes. For confidential data, run vfl on your own computer."
+        f"{idle_time()} without use. For confidential data, run vfl on your own computer."
     )

@@ -92,6 +92,11 @@ def busy() -> bool:
     return session.desk().running is not None
 
 
+def is_running(name: str) -> bool:
+    job = session.desk().running
+    return job is not None and job.name == name
+
+
 def panel(name: str, extra: Extra | None = None) -> None:
     """Show that job's progress or error here, instead of at the top of the page. `extra` draws under the bar."""
     job = session.desk().job(name)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from html import escape
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,8 +62,10 @@ def page(name: str) -> Iterator[Project]:
         run()
         st.stop()
     missing = next((need for need in stage.needs if not statuses[need].done), None)
-    can_go_on = not missing and (stage.optional or statuses[name].done or name == "inference")
-    _header(stage, can_go_on)
+    with st.container(key="header", horizontal=True, vertical_alignment="center"):
+        _title(stage)
+        if not missing:
+            _way_on(stage, statuses)
     top = st.container(key="top")
     if missing:
         _too_early(stage, missing)
@@ -101,25 +104,31 @@ def _sidebar(home: st.Page, here: str, statuses: dict[str, Status]) -> None:
             st.caption(text.literal(text.shorten(session.project_name(), 26)))
         if st.button("Projects", key="projects", icon=":material/folder_open:", width="stretch"):
             projects.dialog()
+        if statuses["data"].done and hosting.is_hosted():
+            st.caption(f":small[Deleted after {hosting.idle_time()} without use. Download it to keep it.]")
 
 
-def _header(stage: Stage, can_go_on: bool) -> None:
-    order = list(STAGES.values())
-    later = order[order.index(stage) + 1 :]
-    step = f"Step {order.index(stage) + 1} of {len(order)}" + " · optional" * stage.optional
-    with st.container(key="header", horizontal=True, vertical_alignment="center"):
-        st.html(f'<div class="vfl-title"><span>{step}</span><h1>{stage.title}</h1><p>{escape(stage.purpose)}</p></div>')
-        if later and can_go_on:
-            if later[0].optional:
-                frame.go_button("Skip to training", "training", key="skip", type="tertiary")
-            frame.go_button(
-                f"Next: {later[0].title}",
-                later[0].name,
-                key="next",
-                type="primary",
-                icon=":material/arrow_forward:",
-                icon_position="right",
-            )
+def _title(stage: Stage) -> None:
+    step = f"Step {list(STAGES).index(stage.name) + 1} of {len(STAGES)}" + " · optional" * stage.optional
+    st.html(f'<div class="vfl-title"><span>{step}</span><h1>{stage.title}</h1><p>{escape(stage.purpose)}</p></div>')
+
+
+def _way_on(stage: Stage, statuses: dict[str, Status]) -> None:
+    following = dict(pairwise(STAGES.values())).get(stage)
+    if following is None or not all(statuses[need].done for need in following.needs):
+        return
+    if following.optional:
+        frame.go_button("Skip to training", "training", key="skip", type="tertiary")
+    # While the page has something left to do, its own button is the prominent one.
+    is_finished = stage.optional or statuses[stage.name] == Status(done=True)
+    frame.go_button(
+        f"Next: {following.title}",
+        following.name,
+        key="next",
+        type="primary" if is_finished else "secondary",
+        icon=":material/arrow_forward:",
+        icon_position="right",
+    )
 
 
 def _too_early(stage: Stage, missing: str) -> None:

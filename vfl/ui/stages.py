@@ -43,4 +43,4 @@ _ALL = (
     Stage("inference", "Score new customers", "person_search", status.inference, ("data", "training")),
     Stage("ledger", "Pay each partner for what it adds", "account_balance", status.ledger, ("data", "training")),
 )
-STAGES = {stage.name: stage for stage in _ALL if stage.script.exists()}
+STAGES = {stage.name: stage for stage in _ALL}

@@ -94,7 +94,10 @@ def _overlap(dataset: Dataset) -> None:
     whole = charts.amount("Customers", axis=None)
     layers = [
         {"mark": {"type": "bar", "opacity": 0.22, "size": 24}, "encoding": {"x": whole, "color": colour}},
-        {"mark": {"type": "bar", "size": 24}, "encoding": {"x": charts.amount("In common", axis=None), "color": colour}},
+        {
+            "mark": {"type": "bar", "size": 24},
+            "encoding": {"x": charts.amount("In common", axis=None), "color": colour},
+        },
         {"mark": charts.bar_label(), "encoding": {"x": whole, "text": {"field": "share"}}},
     ]
     spec = {"data": {"values": rows}, "encoding": {"y": charts.rows("Party"), "tooltip": tooltip}, "layer": layers}

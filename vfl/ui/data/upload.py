@@ -14,7 +14,7 @@ from vfl.ui.data.draft import Draft, DraftTable
 from vfl.ui.data.words import KINDS, PERMISSIONS
 from vfl.ui.remote import joining
 
-_PREVIEW_ROWS, _PREVIEW_COLUMNS = 5, 60
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 4, 60
 _LISTED_VALUES = 12
 _BYTES_A_SECOND = 15e6
 _AUTOMATIC = "Detect it"
@@ -32,6 +32,8 @@ def show(project: Project) -> None:
         frame.section("Your table", "A customer id, the outcome to predict, and any facts of your own.")
         if files.host:
             _file_row(files, files.host)
+            preview = files.host.sample.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
+            st.dataframe(preview.astype("string").fillna(""), hide_index=True, row_height=30)
         else:
             _uploader(files, as_host=True)
     with partners:
@@ -40,7 +42,10 @@ def show(project: Project) -> None:
             _file_row(files, guest)
         _uploader(files, as_host=False)
         joining.show(project)
-    st.caption(f"CSV, Excel or Parquet, with one row for each customer. {hosting.upload_notice()}")
+    st.caption(
+        "CSV, Excel or Parquet, with one row for each customer. A partner given as a file is simulated here. "
+        + hosting.upload_notice()
+    )
     jobs.panel("read")
     if files.host:
         _load_form(project, files, files.host)
@@ -92,7 +97,6 @@ def _file_row(files: Draft, table: DraftTable) -> None:
 
 def _load_form(project: Project, files: Draft, host: DraftTable) -> None:
     columns = list(host.sample.columns)
-    st.dataframe(host.sample.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS].astype("string").fillna(""), hide_index=True)
     choose = partial(_choice, files, host)
     left, right = st.columns(2)
     with left:

@@ -9,14 +9,13 @@ from vfl.ui.remote import crossings, presence
 
 
 def show(project: Project) -> None:
-    running = session.desk().running
-    if running and running.name == demos.JOB:
+    if jobs.is_running(demos.JOB):
         jobs.panel(demos.JOB)
     elif project.is_loaded:
         overview.show(project)
         presence.show(project)
         crossings.show(project)
-        with st.expander("Load other data, or change how it is read", icon=":material/swap_horiz:"):
+        with st.expander("Load other data, or change how it is read", icon=":material/upload_file:"):
             st.caption("This starts the later steps afresh. Earlier models stay in the project's folder.")
             _sources(project)
     else:

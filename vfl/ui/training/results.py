@@ -29,7 +29,8 @@ def finding(project: Project, run: Run) -> None:
 
 
 def show(project: Project, run: Run) -> None:
-    cards = "".join(_metric_card(name, run) for name in text.METRIC_TITLES if name in run.local)
+    headline_first = dict.fromkeys([HEADLINE[project.dataset.label.kind], *text.METRIC_TITLES])
+    cards = "".join(_metric_card(name, run) for name in headline_first if name in run.local)
     st.html(f'<div class="vfl-figures">{cards}</div>')
     validation.show(project, run)
     if run.lift:
@@ -70,7 +71,7 @@ def _lift(lift: Lift) -> None:
     margin = 0.15 * (max(lift.high, 0) - min(lift.low, 0)) or 0.01
     scale = {"domain": [min(lift.low, 0) - margin, max(lift.high, 0) + margin], "nice": False}
     axis = {"format": ".1~%" if lift.metric == "accuracy" else ".3~f", "grid": False, "tickCount": 4}
-    title = f"Change in {text.METRIC_TITLES[lift.metric]}"
+    title = f"{text.METRIC_TITLES[lift.metric]} gained"
     at_value = {"x": charts.amount("value", scale=scale, axis=axis, title=title)}
     label = {"type": "text", "fontSize": 13, "color": charts.ink()}
     layers = [

@@ -45,7 +45,7 @@ def show(project: Project) -> None:
         options |= _expert_settings(model)
     with right:
         if options["local_only"]:
-            st.markdown("**Your data alone**")
+            st.markdown(":small[**Your data alone**]")
             st.caption("No partner is contacted, so nothing needs protecting and nothing is paid.")
         elif model == "neural":
             options["epsilon"] = _network_privacy(project)
@@ -86,7 +86,7 @@ def _cost(estimate: Estimate) -> str:
 
 
 def _network_privacy(project: Project) -> float | str | None:
-    st.markdown("**What the network discloses**")
+    st.markdown(":small[**What the network discloses**]")
     st.caption(
         "Partners send you a learned summary of each customer, which hints at their data. You send back corrections, "
         "which hint at your outcomes. Random noise limits both."
@@ -96,6 +96,7 @@ def _network_privacy(project: Project) -> float | str | None:
     noiseless = st.checkbox(
         "Turn the noise off. I accept that partners could then work out my customers' outcomes.",
         key=f"no_noise_{len(project.runs())}",
+        wrap=True,
     )
     epsilon: float | None = budget.number_input(
         "Privacy budget ε (epsilon): smaller is more private, and less accurate",

@@ -13,7 +13,7 @@ from vfl.project.state import Run
 from vfl.ui import charts, frame, palette, session, text
 
 _TITLES = dict(zip(("local", "federated"), charts.MODEL_SCALE["domain"], strict=True))
-_HEIGHT = 270
+_HEIGHT = 285
 _TOP_SHARE = 0.2
 _POINTS_DRAWN = 800
 _CLASSES_DRAWN = 12
@@ -136,7 +136,10 @@ def _classes(tables: dict[str, pd.DataFrame]) -> None:
             },
             "layer": [
                 {"mark": {"type": "rect", "color": palette.FEDERATED}, "encoding": {"opacity": shade}},
-                {"mark": "text", "encoding": {"text": share, "color": ink}},
+                {
+                    "mark": {"type": "text", "fontSize": 13 if n_classes < 8 else 10},
+                    "encoding": {"text": share, "color": ink},
+                },
             ],
         }
         charts.show(spec, height=height)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from vfl.project import Project
-from vfl.ui import frame, jobs, status, text
+from vfl.ui import frame, jobs, privacy, status, text
 from vfl.ui.training import history, results, setup
 
 
@@ -16,15 +16,18 @@ def show(project: Project) -> None:
             "Two models are built, one from your data alone and one with your partners, to show what they add.",
             tone="plain",
         )
-        with st.container(border=True):
-            setup.show(project)
+        if not jobs.is_running(setup.JOB):
+            with st.container(border=True):
+                setup.show(project)
         jobs.panel(setup.JOB, results.live_loss)
         return
     run = project.run()
     results.finding(project, run)
-    is_outdated = status.training(project).outdated is not None
-    with st.expander("Train another model", expanded=is_outdated, icon=":material/add:"), frame.explained():
-        setup.show(project)
+    if not jobs.is_running(setup.JOB):
+        is_outdated = status.training(project).outdated is not None
+        with st.expander("Train another model", expanded=is_outdated, icon=":material/add:"), frame.explained():
+            setup.show(project)
     jobs.panel(setup.JOB, results.live_loss)
     results.show(project, run)
+    privacy.show(project, run)
     history.show(project, runs, run)
