@@ -31,7 +31,7 @@ class Settings(Record, frozen=True, eq=True):
     iterations: int | None = None  # Rounds, trees or steps.
     depth: int | None = None
     bins: int | None = None
-    epsilon: float | None = None  # For the network: at most this, as well as each guest's own.
+    epsilon: float | None = None  # For the network: what the run spends. A guest that states less refuses.
     noise: bool = True  # For the network. False is the host's consent to updates that can give away its labels.
 
 

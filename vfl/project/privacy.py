@@ -101,6 +101,13 @@ class PrivacyStep(FeaturesStep, TrainingStep):
             self._database.put(f"sweep/{dataset.id}", sweep)
         return sweep
 
+    def sweep_seconds(self, epsilons: Iterable[float] | None = None) -> float:
+        return 2 * len(set(epsilons or self.sweep_epsilons())) * self.estimate(model="neural").seconds
+
+    def sweep_cost(self) -> float:
+        """At most the ε that the default sweep spends, on its own."""
+        return accounting.epsilon_together(2 * self.sweep_epsilons())
+
     def last_sweep(self) -> Sweep | None:
         return self._database.get(f"sweep/{self.dataset.id}", Sweep)
 

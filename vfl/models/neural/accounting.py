@@ -40,7 +40,15 @@ def multiplier_for(epsilon: float) -> float:
 
 def epsilon_of(spendings: Iterable[Spending]) -> float:
     """The ε of all these releases together, at DELTA, to seven figures."""
-    precision = sum(spending.precision for spending in spendings)
+    return _epsilon_at(sum(spending.precision for spending in spendings))
+
+
+def epsilon_together(epsilons: Iterable[float]) -> float:
+    """The ε of runs that spend these on their own. It is well below their sum."""
+    return _epsilon_at(sum(multiplier_for(epsilon) ** -2 for epsilon in epsilons))
+
+
+def _epsilon_at(precision: float) -> float:
     if not precision:
         return 0.0
     import dp_accounting

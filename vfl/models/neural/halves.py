@@ -45,7 +45,7 @@ class Received:
     @classmethod
     async def of(cls, net: Net, guests: list[str], n_rows: int) -> "Received":
         steps = [(await net.receive(guest, Embeddings)).steps for guest in guests]
-        if any((sent.shape, sent.dtype) != ((n_rows, GUEST_UNITS), np.int16) for sent in steps):
+        if any(sent.shape != (n_rows, GUEST_UNITS) or sent.dtype != np.int16 for sent in steps):
             raise MessageError("A guest sent embeddings of the wrong shape.")
         return cls(steps)
 

@@ -20,8 +20,8 @@ _RATES = {"binary": 3.0, "multiclass": 2.0, "regression": 0.6}  # The sharper th
 _AMPLE_ROWS = 20_000
 _FEW_COLUMNS = 30
 _CENTRING = 0.7
-_SMOOTHING = 0.3
-_RARE_SHARE, _USUAL_SHARE = 0.015, 0.1
+_USUAL_SHARE = 0.1
+_LEAST_EXACT_EMPHASIS = 0.3
 
 
 def default_rate(schedule: Schedule, kind: LabelKind) -> float:
@@ -45,7 +45,8 @@ class Optimiser:
         if schedule.noise:
             # Replacing a row moves one count down and one up in each column of every party.
             counts += gaussian(counts.shape, schedule.noise.spending.count_multiplier * math.sqrt(2 * schedule.columns))
-        self._conditioners = conditioners(encoder, counts.clip(min=1), schedule.rows)
+        self._conditioners = conditioners(encoder, counts.clip(min=1), schedule)
+        self._paces = layer_paces(schedule)
 
     def step(self, number: int, gradients: list[np.ndarray]) -> None:
         conditioned = np.empty_like(gradients[0])
@@ -55,7 +56,7 @@ class Optimiser:
         rate = self._rate * min(1.0, 2 * (1 - number / self._steps))
         for place, gradient in enumerate([conditioned, *gradients[1:]]):
             self._velocities[place] = MOMENTUM * self._velocities[place] + gradient
-            self._weights[place] -= rate * EMPHASIS[place] ** 2 * (gradient + MOMENTUM * self._velocities[place])
+            self._weights[place] -= rate * self._paces[place] * (gradient + MOMENTUM * self._velocities[place])
 
 
 class Brake:
@@ -72,18 +73,26 @@ class Brake:
         self._loss = loss
 
 
-def conditioners(encoder: Encoder, counts: np.ndarray, n_rows: int) -> list[tuple[slice, np.ndarray]]:
+def layer_paces(schedule: Schedule) -> list[float]:
+    """Each array's step, relative to the first's."""
+    return [max(emphasis, 0 if schedule.noise else _LEAST_EXACT_EMPHASIS) ** 2 for emphasis in EMPHASIS]
+
+
+def conditioners(encoder: Encoder, counts: np.ndarray, schedule: Schedule) -> list[tuple[slice, np.ndarray]]:
     """For each column, its bins and a rough inverse of the loss's curvature among them.
 
     It lets rare bins learn nearly as fast as common ones, keeps a number's neighbouring bins close, and damps the
     direction that all columns share with the bias.
     """
     blocks, start = [], 0
-    smoothing = _SMOOTHING * max(1.0, _AMPLE_ROWS / n_rows)
+    # Noise, or a lack of rows, calls for more caution with rare bins and with jumps between neighbours.
+    scarcity = max(1.0, _AMPLE_ROWS / schedule.rows)
+    rare = 0.015 if schedule.noise else min(0.015, 0.003 * scarcity)
+    smoothing = 0.3 * scarcity if schedule.noise else min(0.3, 0.03 * scarcity) * scarcity
     for bins in encoder.bins:
         place = slice(start, start + bins.size)
         shares = counts[place] / counts[place].sum()
-        curvature = np.diag((shares + _RARE_SHARE) / (_USUAL_SHARE + _RARE_SHARE))
+        curvature = np.diag((shares + rare) / (_USUAL_SHARE + rare))
         if bins.ordered > 2:
             jumps = np.diff(np.eye(bins.size)[: bins.ordered], axis=0)
             curvature += smoothing * jumps.T @ jumps

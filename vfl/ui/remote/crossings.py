@@ -14,6 +14,7 @@ _STEPS = {
     "features": "Features",
     "pca": "Components",
     "train": "Training",
+    "sweep": "Privacy sweep",
     "predict": "Inference",
     "ledger": "Ledger",
 }

@@ -89,7 +89,7 @@ def _network_privacy(project: Project) -> float | str | None:
     st.markdown(":small[**What the network discloses**]")
     st.caption(
         "Partners send you a learned summary of each customer, which hints at their data. You send back corrections, "
-        "which hint at your outcomes. Random noise limits both."
+        "which hint at your outcomes. Random noise limits what partners learn, not what you see."
     )
     budget = st.container()
     # The key changes with each run, so that consent is given afresh.
