@@ -9,10 +9,12 @@ from vfl.cli.verb import Outcome, Verbs, project_verb, table
 from vfl.errors import InputError
 
 if TYPE_CHECKING:
+    from vfl.federation.policy import GuestPolicy
     from vfl.project import Project
 
 
 _GUEST_HELP = "a partner's table, its .invitation file or the invitation itself; repeat for each"
+_EPSILON_HELP = "the most that a guest given as a file lets one network run spend: E for all, or NAME=E for each"
 
 
 def add_to(verbs: Verbs) -> None:
@@ -27,6 +29,7 @@ def add_to(verbs: Verbs) -> None:
     add("--positive", metavar="VALUE", help="the label value whose probability is reported")
     add("--kind", choices=["binary", "multiclass", "regression"], help="override the detected kind of label")
     add("--allow", choices=["embeddings", "components"], action="append", default=[], help="for guests given as files")
+    add("--guest-epsilon", metavar="[NAME=]E", action="append", default=[], help=_EPSILON_HELP)
     add("--validation-share", metavar="SHARE", type=float, help="of the rows, held back to judge models (default 0.2)")
 
 
@@ -39,6 +42,7 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
         positive=args.positive,
         kind=args.kind,
         allow=args.allow,
+        policy=_policies(args.guest_epsilon),
         validation_share=args.validation_share,
         collaborator={None: True, "none": False}.get(
             args.collaborator and args.collaborator.lower(), args.collaborator
@@ -64,6 +68,18 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
         },
         dataset.notes + [f"'{column.id}' was set aside: {column.reason}." for _, column in set_aside],
     )
+
+
+def _policies(specs: list[str]) -> GuestPolicy | dict[str, GuestPolicy]:
+    from vfl.federation.policy import GuestPolicy
+
+    try:
+        policies = {name: GuestPolicy(epsilon=float(value)) for name, _, value in (s.rpartition("=") for s in specs)}
+    except ValueError:
+        raise InputError("Write --guest-epsilon as a number, or as NAME=NUMBER, such as bureau=0.8.") from None
+    if len(policies) < len(specs) or ("" in policies and len(policies) > 1):
+        raise InputError("Give --guest-epsilon once for all guests, or once for each by name.")
+    return policies.get("", policies)
 
 
 def _guests(specs: list[str]) -> dict[str, str]:

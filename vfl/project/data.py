@@ -42,15 +42,16 @@ class DataStep(Connections):
         positive: str | None = None,
         kind: LabelKind | None = None,
         allow: Iterable[str] = (),
-        policy: GuestPolicy | None = None,
+        policy: GuestPolicy | Mapping[str, GuestPolicy] | None = None,
         validation_share: float | None = None,
         collaborator: bool | Source | Listed = True,
         demo: str | None = None,
     ) -> Dataset:
         """Load a `demo`, or the host's table and each guest's file, data frame or invitation.
 
-        `allow` and `policy` set the release policy of guests that are not remote. `collaborator` is an invitation, or
-        False for none; by default one is simulated, unless a guest is remote. If loading fails, nothing changes.
+        `allow` and `policy` (one for all, or by name) set the release policy of guests that are not remote.
+        `collaborator` is an invitation, or False for none; by default one is simulated, unless a guest is remote.
+        If loading fails, nothing changes.
         """
         if demo is not None:
             if host is not None or guests:
@@ -68,8 +69,8 @@ class DataStep(Connections):
             raise InputError("Give the host's file, at least one guest, the id column and the label column; or a demo.")
         share = _VALIDATION_SHARE if validation_share is None else validation_share
         _check_options(list(guests), kind, share)
-        policy = _with_permissions(policy or GuestPolicy(), allow)
         remote = _references(guests, collaborator)
+        policies = _policies(policy, allow, [name for name in guests if name not in remote])
         has_collaborator = COLLABORATOR in remote or (collaborator is True and not remote)
 
         with self._exclusive():
@@ -91,7 +92,7 @@ class DataStep(Connections):
                         continue
                     report(f"Reading the table of '{name}'", 0.7 * (place + 1) / (len(guests) + 1))
                     theirs = load_table(source, owner=f"Guest '{name}'", id_column=id)
-                    parties.add_file_guest(place, theirs, policy)
+                    parties.add_file_guest(place, theirs, policies[name])
                     notes += theirs.notes
                 if collaborator is True and not has_collaborator:
                     notes.append(_NO_COLLABORATOR)
@@ -120,6 +121,7 @@ class DataStep(Connections):
                     parties=joined.profiles,
                     has_collaborator=federation.has_collaborator,
                     notes=notes + joined.notes,
+                    validation_share=share,
                 )
                 with self._database.writing() as transaction:
                     transaction.put(f"dataset/{dataset_id}", dataset)
@@ -163,8 +165,22 @@ def _check_options(guests: list[str], kind: str | None, validation_share: float)
         raise InputError(f"The validation share must be between 0.05 and 0.5, not {validation_share}.")
 
 
+def _policies(
+    policy: GuestPolicy | Mapping[str, GuestPolicy] | None, allow: Iterable[str], guests: list[str]
+) -> dict[str, GuestPolicy]:
+    given = policy if isinstance(policy, Mapping) else dict.fromkeys(guests, policy or GuestPolicy())
+    if unknown := given.keys() - set(guests):
+        raise InputError(
+            f"No guest given as a file is called {unknown.pop()[:60]!r}. A remote one sets its own policy."
+        )
+    if not all(own.epsilon is None or 0 < own.epsilon < float("inf") for own in given.values()):
+        raise InputError("A guest's epsilon must be a number above 0.")
+    permissions = [allow] if isinstance(allow, str) else list(allow)
+    return {guest: _with_permissions(given.get(guest, GuestPolicy()), permissions) for guest in guests}
+
+
 def _with_permissions(policy: GuestPolicy, allow: Iterable[str]) -> GuestPolicy:
-    permissions = {*policy.allow, *([allow] if isinstance(allow, str) else allow)}
+    permissions = {*policy.allow, *allow}
     if unknown := permissions - set(get_args(Permission)):
         raise InputError(f"There is no permission {unknown.pop()!r}. Choose from {', '.join(get_args(Permission))}.")
     return msgspec.structs.replace(policy, allow=tuple(sorted(permissions)))
