@@ -44,7 +44,7 @@ def federation(folder: str, blocks: list[np.ndarray]) -> Project:
 
 
 def column_bias(blocks: list[np.ndarray]) -> dict[str, list[float]]:
-    """The range, over the columns, of how far a column's projected length is from that under unsplit PCA, in percent."""
+    """The least and the most that a column's projected length differs from that under unsplit PCA, in percent."""
     pooled, own = np.hstack(blocks), [spectra.left_vectors(block) for block in blocks]
     count = max(spectra.components_needed(pairs.values) for pairs in own)
     own = [pairs.leading(count) for pairs in own]

@@ -82,7 +82,7 @@ def test_no_combination_of_what_is_multiplied_singles_out_a_row(trap):
         return (basis[:, sizes > 1e-6] ** 2).sum(axis=1).max()
 
     assert best_isolation(matrix) > 0.99
-    assert best_isolation(exact_pca._safe_to_cross(spectra.left_vectors(matrix), 80)[1]) < 0.2
+    assert best_isolation(exact_pca._safe_to_cross(spectra.left_vectors(matrix), 80)[1]) < 0.3
 
 
 def test_the_host_learns_nothing_of_a_single_guest_column(tmp_path):

@@ -33,7 +33,7 @@ def graded_tables(kind="binary", rows=900):
     host, guests = make_tables(rows, (0, 3), kind=kind)
     level = host["y"].rank(pct=True).to_numpy()
     for place, noise in enumerate([0.25, 0.5, 0.9, 2, 1e6]):
-        host[f"h{place}"] = pd.qcut(level + noise * rng.normal(size=rows), 4, labels=False)
+        host[f"h{place}"] = pd.qcut(level + noise * rng.normal(size=rows), 3, labels=False)
     return host, guests, [f"h{place}" for place in range(5)]
 
 

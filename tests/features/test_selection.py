@@ -14,7 +14,7 @@ from vfl.cli import main
 def project(tmp_path):
     host, guests = make_tables(900, (3, 4, 3))
     rng = np.random.default_rng(5)
-    guests["a"]["copy"] = 3 * host.set_index("id")["h0"].loc[guests["a"]["id"]].to_numpy() - 1
+    guests["a"]["copy"] = 3 * host.set_index("id")["h2"].loc[guests["a"]["id"]].to_numpy() - 1
     guests["noise"] = host[["id"]].assign(**{f"n{place}": rng.normal(size=900) for place in range(3)})
     loaded = load_project(tmp_path, host.assign(constant=1), guests)
     loaded.features(protection="shares")
@@ -29,9 +29,9 @@ def run_cli(capsys, *arguments):
 
 def test_a_suggestion_buys_neither_copies_nor_noise(project):
     before, suggestion = project.selection, project.suggest_features()
-    assert suggestion.left_out["a", "a-05"] == "a copy of your column 'h0'"
+    assert suggestion.left_out["a", "a-05"] == "a copy of your column 'h2'"
     assert suggestion.selection.guests == {"a": ["a-01", "a-02", "a-03", "a-04"], "b": ["b-01", "b-02", "b-03"]}
-    assert "h0" in suggestion.selection.host
+    assert "h2" in suggestion.selection.host
     assert project.selection == before
 
 
@@ -91,7 +91,7 @@ def test_features_on_the_command_line(project, capsys):
     assert fields["selection"] == project.selection.columns
     assert [len(ids) for ids in fields["selection"].values()] == [2, 4, 3, 0]
 
-    assert "a copy of your column 'h0'" in run_cli(capsys, "features", project.folder, "--suggest")[1]
+    assert "a copy of your column 'h2'" in run_cli(capsys, "features", project.folder, "--suggest")[1]
     assert "14 of 14 columns" in run_cli(capsys, "features", project.folder, "--all")[1]
     for flags, cause in (
         (["--top", 0], "select nothing"),

@@ -10,7 +10,15 @@ from typing import ClassVar
 import numpy as np
 
 from vfl.errors import InputError, MessageError
-from vfl.features.products import Precision, assemble, exposed_rows, leave_out, places_of, products_at_host
+from vfl.features.products import (
+    MOST_LEVERAGE,
+    Precision,
+    assemble,
+    exposed_rows,
+    leave_out,
+    places_of,
+    products_at_host,
+)
 from vfl.features.spectra import Comparison, Eigenpairs, compare, decompose, principal_axes, row_vectors
 from vfl.features.vectors import numbers_among, standardised
 from vfl.federation.cohort import Cohort
@@ -23,6 +31,7 @@ from vfl.federation.protections import protection_for
 from vfl.records import Record
 
 _VALUE_BITS = 10
+_MINOR = 0.1  # A component with less variance than this; one column has 1.
 _AXES = "principal-axes"
 _PLOTTED_ROWS = 2000
 
@@ -179,20 +188,21 @@ def _plotted(cohort: Cohort) -> np.ndarray:
 def _safe_to_cross(own: Eigenpairs, most: int) -> tuple[Spectrum, np.ndarray]:
     """At most `most` of the party's components, of which no combination singles out a row.
 
-    An exposed row is left out of the products, or else a component that exposes it: whichever holds less variance.
+    If minor components expose a row, as the difference of two near copies does, they are withheld; if not, the row.
     What is withheld still counts as the party's variance, as if unrelated to the other parties' columns.
     """
     kept, vectors = np.arange(len(own.values))[:most], own.vectors[:, :most]
     absent = np.zeros(len(vectors), bool)
     while len(exposed := exposed_rows(vectors)):
         variances, squares = own.values[kept], vectors[exposed] ** 2
-        cheapest = (squares / variances).argmax(axis=1)
-        by_row = squares @ variances <= variances[cheapest]
-        if by_row.any():
-            absent[exposed[by_row]] = True
+        minor = variances < _MINOR
+        by_row = squares[:, ~minor].sum(axis=1) > MOST_LEVERAGE
+        if by_row.any() or not minor.any():
+            absent[exposed[by_row] if by_row.any() else exposed] = True
             leave_out(vectors, absent)
         else:
-            kept, vectors = np.delete(kept, cheapest), np.delete(vectors, cheapest, axis=1)
+            culprits = (squares / variances * minor).argmax(axis=1)
+            kept, vectors = np.delete(kept, culprits), np.delete(vectors, culprits, axis=1)
     crossed = np.einsum("ij,ij->j", vectors, vectors) @ own.values[kept]
     withheld = round(abs(float(1 - crossed / own.values.sum())), 3) if len(own.values) else 0.0
     return Spectrum(own.values, np.isin(np.arange(len(own.values)), kept), withheld), vectors

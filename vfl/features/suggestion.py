@@ -27,10 +27,10 @@ def advise(signals: dict[Key, float], leaks: set[Key], redundancy: Redundancy, m
     free = np.array([party == HOST and (party, id) not in leaks for party, id in keys], bool)
     for place, key in enumerate(keys):
         originals = np.flatnonzero(free & (covered[place] >= COPY**2) & (value >= _AS_GOOD * value[place]))
+        if key[0] != HOST and len(originals):
+            reasons.setdefault(key, f"a copy of your column '{keys[originals[0]][1]}'")
         if not value[place]:
             reasons.setdefault(key, "tells no more about the label than chance would")
-        elif key[0] != HOST and len(originals):
-            reasons.setdefault(key, f"a copy of your column '{keys[originals[0]][1]}'")
 
     order, gains = _by_gain(value * [key not in reasons for key in keys], covered)
     needed = int(np.searchsorted(np.cumsum(gains), _ENOUGH * sum(gains))) + 1

@@ -8,7 +8,7 @@ from vfl.features.importance import looks_like_leak
 from vfl.features.survey import Tally
 from vfl.records import Record
 
-_CHANCE_SIGMAS = 2.0
+_CHANCE_SIGMAS = 2.5
 
 
 class GuestFeature(Record, frozen=True):
@@ -28,11 +28,26 @@ def rate_guest(guest: str, tallies: dict[str, Tally], kind: LabelKind) -> list[G
 
 
 def signal(tally: Tally, kind: LabelKind) -> float:
-    """The share of the label's variance that the bins explain beyond chance; 0 if chance could well explain it all."""
+    """The share of the label's variance that the bins explain beyond chance; 0 if chance could well explain it all.
+
+    A steady trend across ordered bins is tested too, since it shows in fewer rows than any other shape does.
+    """
     counts, n_rows = tally.counts, tally.counts.sum()
     overall = tally.sums.sum(axis=0) / n_rows
     variance = 1.0 if kind == "regression" else float((overall * (1 - overall)).sum())
-    explained = (counts @ (tally.sums / counts[:, None] - overall) ** 2).sum() / n_rows / variance
-    freedom, outputs = len(counts) - 1, max(len(overall) - 1, 1)
-    beyond_chance = explained - freedom / n_rows
-    return float(beyond_chance) if beyond_chance > _CHANCE_SIGMAS * np.sqrt(2 * freedom / outputs) / n_rows else 0.0
+    excess = tally.sums - counts[:, None] * overall
+
+    def beyond_chance(squares: float, freedom: int) -> float:
+        surplus = squares / variance - freedom
+        return (
+            float(surplus / n_rows)
+            if surplus > _CHANCE_SIGMAS * np.sqrt(2 * freedom / max(len(overall) - 1, 1))
+            else 0.0
+        )
+
+    any_shape = beyond_chance((excess**2 / counts[:, None]).sum(), len(counts) - 1)
+    if tally.ordered < 3:
+        return any_shape
+    ordered = counts[: tally.ordered]
+    ranks = ordered.cumsum() - ordered / 2 - ordered.sum() / 2
+    return max(any_shape, beyond_chance(((ranks @ excess[: tally.ordered]) ** 2).sum() / (ordered @ ranks**2), 1))
