@@ -26,7 +26,7 @@ SMALL_TABLES = {
     "glass": "Type",
     "vowel": "Class",
 }
-SPLITS = 3
+SPLITS = 5
 
 
 def load(folder, table, label, host_columns, **options):

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from tests.helpers import load_project, make_tables, run_everywhere, wiretap
-from vfl.errors import InputError
+from vfl.errors import InputError, PolicyError
 from vfl.federation.messages import HOST, Release
 from vfl.federation.policy import GuestPolicy, HostPolicy
 from vfl.federation.shares import masked
@@ -219,6 +219,8 @@ def test_what_cannot_work_is_refused_before_any_matrix_is_masked(tmp_path, monke
     table, labels = make_rows(400)
     with pytest.raises(InputError, match="learning rate"):
         Model(tmp_path, SPREAD, table, labels, learning_rate=3.0)
+    with pytest.raises(PolicyError, match="so few splits"):
+        Model(tmp_path, SPREAD, table, labels, trees=2, depth=1)
     monkeypatch.setattr(masked.psutil, "virtual_memory", lambda: SimpleNamespace(available=10_000))
     with wiretap() as heard, pytest.raises(InputError, match="memory"):
         Model(tmp_path, SPREAD, table, labels)

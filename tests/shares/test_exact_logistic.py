@@ -88,6 +88,25 @@ def test_the_local_model_is_the_same_fit_in_plain(tmp_path, fitted):
     assert run.traffic.bytes == 0
 
 
+def test_on_a_sample_the_hosts_columns_still_learn_from_every_row(tmp_path, monkeypatch):
+    host, guests = make_tables(4000, (20, 3))
+    project = load_project(tmp_path, host, guests)
+
+    def mean_auc():
+        aucs = []
+        for seed in range(3):
+            project.sample(200, random=True, seed=seed)
+            aucs.append(project.train(protection="shares").federated["auc"])
+        return np.mean(aucs)
+
+    async def no_correction(*_):
+        return 0.0
+
+    corrected = mean_auc()
+    monkeypatch.setattr(ExactLogistic, "_sampling_error", no_correction)
+    assert corrected > mean_auc() + 0.01
+
+
 def test_a_learning_rate_takes_plain_steps_and_too_large_a_one_is_refused(tmp_path, fitted):
     project = load_project(tmp_path, *make_tables(500))
     ours, reference, run, _ = fitted(project, learning_rate=2.0, iterations=5)

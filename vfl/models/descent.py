@@ -39,7 +39,7 @@ class Descent:
             self._try(step * np.clip(-slope / (2 * (loss - self.loss - slope)), 0.1, 0.5))
             return False
         gradient = np.eye(1, len(products), len(products) - 1)[0]
-        if self._dot(step, gradient - self._gradient) > 0:
+        if not self._learning_rate and self._dot(step, gradient - self._gradient) > 0:
             self._moves = np.concatenate([self._moves, [[step, gradient - self._gradient]]])
         self.point, self._gradient, self.loss = self.trial, gradient, loss
         direction = -self._learning_rate * gradient if self._learning_rate else -self._newton(gradient)
@@ -49,7 +49,7 @@ class Descent:
     def _newton(self, gradient: np.ndarray) -> np.ndarray:
         """The two-loop recursion (Nocedal and Wright, algorithm 7.4), with every pair remembered."""
         if not len(self._moves):
-            return _FIRST_STEP * gradient
+            return np.asarray(_FIRST_STEP * gradient)
         steps, changes = self._moves[:, 0], self._moves[:, 1]
         along_steps, along_changes = steps @ self._gram, changes @ self._gram
         curvatures = (along_steps * changes).sum(axis=1)
@@ -60,7 +60,7 @@ class Descent:
         result *= curvatures[-1] / (along_changes[-1] @ changes[-1])
         for index in range(len(steps)):
             result += (amounts[index] - along_changes[index] @ result / curvatures[index]) * steps[index]
-        return np.asarray(result)
+        return result
 
     def _try(self, step: np.ndarray) -> None:
         while self._dot(self.point + step, self.point + step) > self._radius**2:

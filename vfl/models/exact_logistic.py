@@ -11,7 +11,6 @@ import numpy as np
 
 from vfl.crypto.ring import Shared, fixed
 from vfl.crypto.waves import FRACTION
-from vfl.errors import InputError
 from vfl.federation.messages import HOST
 from vfl.federation.net import Net
 from vfl.federation.protections import protection_for
@@ -29,7 +28,7 @@ from vfl.progress import report
 _COLUMN_BITS = 16
 _WEIGHT_BITS = 16
 _GRADIENT_BITS = 26
-_MOST_WEIGHT_SIZE = 16  # The root mean square of the row weights, which bounds every gradient.
+_HEAVIEST_ROW = 256  # With a mean of one, the weights' root mean square is then at most 16, which bounds gradients.
 _LONGEST_ROW = 128
 _LARGEST_SCORE = 2**16
 _MOST_ROUNDS = 200
@@ -132,9 +131,7 @@ class ExactLogistic(Fit, frozen=True):
         outputs = self.plan.outputs
         classes = np.arange(outputs) if outputs > 1 else np.ones(1)
         labels = seat.lesson.labels[rows] if seat.lesson else np.full(len(rows), -1)
-        if weights is not None and np.mean(weights**2) > _MOST_WEIGHT_SIZE**2:
-            raise InputError("One class is too rare to balance by weights. Train without balancing the labels.")
-        weights = np.ones(len(rows)) if weights is None else weights
+        weights = np.ones(len(rows)) if weights is None else weights.clip(max=_HEAVIEST_ROW)
         return _Rows(design.matrix(seat.cohort, rows), labels == classes[:, None], weights)
 
     async def _sampling_error(self, net: Net, design: Design, seat: Seat) -> np.ndarray:
@@ -170,7 +167,7 @@ class ExactLogistic(Fit, frozen=True):
     async def _descend(self, objective: _Objective, n_rows: int, n_parties: int, notes: list[str] | None) -> Shared:
         arithmetic, share = objective.arithmetic, n_rows / 2**objective.row_bits
         # A step that promises δ moves no row's probability by more than about √(rows · δ) / 2.
-        tolerance = max(1e-7 / n_rows, 2e-11)
+        tolerance = max(5e-7 / n_rows, 2e-11)
         radius = min(128, _LARGEST_SCORE / _LONGEST_ROW / n_parties**0.5)
         descent = Descent(tolerance, radius, self.learning_rate and self.learning_rate / share)
         point = arithmetic.from_host(np.zeros(objective.pull.shape))

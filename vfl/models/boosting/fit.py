@@ -1,14 +1,15 @@
 """Boosting: agree on sizes, mask each party's candidates once, then grow trees while the held-back loss falls."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Meta
 from msgspec.structs import replace
 
 from vfl.crypto.ring import Shared, fixed
 from vfl.crypto.waves import FRACTION
 from vfl.data.binning import fit_bins
-from vfl.errors import InputError
+from vfl.errors import InputError, PolicyError
 from vfl.federation.cohort import SURVEY_ROWS
 from vfl.federation.messages import HOST, Message, Release
 from vfl.federation.net import Net
@@ -41,13 +42,15 @@ class Offering(Message, frozen=True):
 class Boosting(Fit, frozen=True):
     """None leaves a choice to the size of the table."""
 
-    trees: int | None = None  # At most; early stopping and the host's policy may end sooner.
-    depth: int | None = None
-    bins: int | None = None
+    trees: Annotated[int, Meta(ge=1)] | None = None  # At most; early stopping and the host's policy may end sooner.
+    depth: Annotated[int, Meta(ge=1, le=10)] | None = None
+    bins: Annotated[int, Meta(ge=2, le=254)] | None = None
     learning_rate: float | None = None
 
     async def fit(self, net: Net, seat: Seat) -> Half:
         most_trees, depth, bins, rate = self._choices()
+        if seat.policy and most_trees * (2**depth - 1) < seat.policy.min_columns:
+            raise PolicyError("A score from so few splits would give its columns away. Use more or deeper trees.")
         arithmetic, lesson = await arithmetic_for(net), seat.lesson
         order = np.random.default_rng(self.plan.seed).permutation(len(self.plan.rows))
         teaching = Teaching.of(arithmetic, self.plan, lesson, order, len(order) - self._held_back())
@@ -99,14 +102,16 @@ class Boosting(Fit, frozen=True):
     def estimate(self, widths: dict[str, int], *, warm: bool) -> tuple[float, int]:
         most_trees, depth, bins, _ = self._choices()
         rows, layers, nodes = len(self.plan.rows), 1 + self.plan.outputs, 1 << depth
-        trees = min(most_trees, 70 if self._held_back() else rows // 2 // nodes + 1)
+        trees = min(most_trees, max(70, rows // 250) if self._held_back() else rows // 2 // nodes + 1)
         candidates = sum(widths.values()) * bins * 2 // 3
         alone = trees * (0.002 * depth + rows * layers * nodes * (widths[HOST] + 10) * 4e-10)
         if len(widths) == 1:
             return 0.2 + alone, 0
         on_rows = rows * (1.2e-6 * self.plan.outputs + candidates * (layers * nodes * 7e-11 + depth * 3e-10))
-        seconds = 0.3 + rows * candidates * 6e-9 + alone + trees * (0.015 * depth + candidates * nodes * 4e-6 + on_rows)
-        each_tree = rows * (self.plan.outputs * 950 + layers * nodes * 14) + candidates * nodes * (900 + 200 * layers)
+        seconds = (
+            0.3 + rows * candidates * 6e-9 + alone + trees * (0.006 * depth + candidates * nodes * 1.5e-6 + on_rows)
+        )
+        each_tree = rows * (self.plan.outputs * 950 + layers * nodes * 14) + candidates * nodes * (400 + 150 * layers)
         return seconds, 4 * rows * candidates + trees * each_tree
 
     def _choices(self) -> tuple[int, int, int, float]:
@@ -115,8 +120,11 @@ class Boosting(Fit, frozen=True):
         if len(self.plan.rows) > _MOST_ROWS:
             raise InputError(f"Boosting takes at most {_MOST_ROWS:,} rows. Use a sample.")
         # More rows bear finer bins and bolder steps. A small table is allowed few splits, so each must go further.
-        n_rows, large = len(self.plan.rows), bool(self._held_back())
-        trees, depth, rate = (150, 4, min(max(n_rows / 1e5, 0.1), 0.2)) if large else (50, 3, 0.3)
+        n_rows = len(self.plan.rows)
+        if self._held_back():
+            trees, depth, rate = 150, 4, min(max(n_rows / 1e5, 0.1), 0.2)
+        else:
+            trees, depth, rate = 50, 3, min(max(220 / n_rows, 0.12), 0.3)
         bins = min(max(n_rows // 400, 32), 64)
         return self.trees or trees, self.depth or depth, self.bins or bins, self.learning_rate or rate
 
