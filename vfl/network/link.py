@@ -4,6 +4,7 @@ import ssl
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
+from typing import Any
 
 import urllib3
 from urllib3.exceptions import HTTPError, NewConnectionError, SSLError
@@ -125,11 +126,11 @@ class RemoteLink:
         return PartyError(f"It cannot be reached at {self.address}. Check that its server is running, then try again.")
 
 
-def _pieces(body: bytes) -> Iterator[bytes]:
+def _pieces(body: bytes) -> Iterator[Any]:
     for start in range(0, len(body), _PIECE_BYTES):
         if start:
             checkpoint()
-        yield body[start : start + _PIECE_BYTES]
+        yield memoryview(body)[start : start + _PIECE_BYTES]
 
 
 def _without_heartbeats(pieces: list[bytes]) -> bytes:

@@ -7,24 +7,20 @@ from collections.abc import Collection
 from vfl import cluster, records
 from vfl.data.tables import Table
 from vfl.errors import InputError, MessageError, PartyError, PolicyError, VflError
-from vfl.federation.alignment import HostTags
 from vfl.federation.cohort import Cohort
-from vfl.federation.collaborator import Collaborator, Service
+from vfl.federation.collaborator import Collaborator
 from vfl.federation.endpoint import Doorkeeper, Endpoint, Opening, Reply, Step
 from vfl.federation.guest import Guest
 from vfl.federation.messages import COLLABORATOR, Envelope
-from vfl.federation.net import Net
-from vfl.federation.paillier.keys import Decrypt, KeyRequest
 from vfl.federation.policy import GuestPolicy
 from vfl.federation.transcript import Transcript
 from vfl.network.home import Home
 from vfl.network.policy_file import read_policy
+from vfl.network.vouching import VouchingCollaborator
 
 log = logging.getLogger("vfl.server")
 
 _JOB = re.compile(r"[0-9a-f]{32}")
-# A made-up guest gains a host nothing in these. In secret sharing it would hold the other half of real guests' data.
-_SAFE_WITH_STRANGERS = (HostTags, KeyRequest, Decrypt)
 
 
 class Session(Doorkeeper):
@@ -106,7 +102,7 @@ class GuestSession(Session):
 
 class CollaboratorSession(Session):
     def __init__(self, home: Home, host: str, guests: Collection[bytes]) -> None:
-        super().__init__(home, host, _VouchingCollaborator(home, host, guests))
+        super().__init__(home, host, VouchingCollaborator(home.work(host), home.identity, guests))
 
     def check(self, opening: Opening) -> None:
         if opening.you != COLLABORATOR:
@@ -125,21 +121,3 @@ class _ServedGuest(Guest):
         if self.policy.min_group > (cohort.vault.get("min-group", int) or 0):
             raise PolicyError("It has raised its minimum group size since this data was aligned. Load the data again.")
         return cohort
-
-
-class _VouchingCollaborator(Collaborator):
-    """Its sealed mail opens only under the roster that it checked, so a guest that hears from it has real partners."""
-
-    def __init__(self, home: Home, host: str, guests: Collection[bytes]) -> None:
-        super().__init__(home.work(host), home.identity)
-        self._guests = guests
-
-    def admit(self, request: Service, net: Net) -> None:
-        if isinstance(request, _SAFE_WITH_STRANGERS) or len(net.roster.guests) < 2:
-            return
-        if strangers := [guest for guest in net.roster.guests if net.roster.keys[guest] not in self._guests]:
-            raise PolicyError(
-                f"It cannot vouch for '{strangers[0][:40]}', and secret sharing among several guests is safe only if "
-                "none of them is the host in disguise. Each guest must run its own server, and the collaborator must "
-                "be started with --guest and that guest's card. Paillier works without this."
-            )

@@ -12,10 +12,12 @@ from vfl.data.demos import load_demo
 from vfl.data.labels import LabelKind, encode_labels
 from vfl.data.tables import Source, load_table
 from vfl.errors import InputError
-from vfl.federation.joining import Join
+from vfl.federation.joining import Join, Joined
 from vfl.federation.messages import COLLABORATOR, HOST, title
+from vfl.federation.net import Net
 from vfl.federation.policy import GuestPolicy, Permission
 from vfl.federation.relay import Federation
+from vfl.network import vouching
 from vfl.network.contacts import Listed, reference_in, required_reference
 from vfl.progress import report
 from vfl.project.base import HOST_TABLE, HostData
@@ -101,7 +103,14 @@ class DataStep(Connections):
                 links = {name: parties.guest(place) for place, name in enumerate(guests)}
                 federation = Federation(links, parties.collaborator() if has_collaborator else None)
                 join = Join(dataset_id)
-                joined = federation.run(join, lambda net: join.host(net, table, spec, labels, share, vault))
+
+                async def host_side(net: Net) -> tuple[list[str], Joined]:
+                    unknown = await vouching.strangers(net) if COLLABORATOR in remote else []
+                    return unknown, await join.host(net, table, spec, labels, share, vault)
+
+                unvouched, joined = federation.run(join, host_side)
+                if unvouched:
+                    notes.append(f"The collaborator {vouching.explain(unvouched)}")
                 cohort = joined.cohort
                 labels = labels[cohort.positions]
                 vault.put("labels", labels)
@@ -122,6 +131,7 @@ class DataStep(Connections):
                     has_collaborator=federation.has_collaborator,
                     notes=notes + joined.notes,
                     validation_share=share,
+                    unvouched=unvouched,
                 )
                 with self._database.writing() as transaction:
                     transaction.put(f"dataset/{dataset_id}", dataset)

@@ -224,7 +224,7 @@ def check_protection(protection: str | None) -> None:
 
 def faster_protection(dataset: Dataset, chosen: ProtectionName | None) -> ProtectionName:
     check_protection(chosen)
-    return chosen or ("shares" if dataset.has_collaborator else "paillier")
+    return chosen or ("shares" if dataset.has_collaborator and not dataset.unvouched else "paillier")
 
 
 def strictest_policy(dataset: Dataset) -> GuestPolicy:

@@ -36,6 +36,7 @@ class Dataset(Record, frozen=True):
     has_collaborator: bool
     notes: list[str]
     validation_share: float | None = None  # As asked for.
+    unvouched: list[str] = []  # Guests unknown to the collaborator, which then deals no shares.
 
     @property
     def host(self) -> PartyProfile:
