@@ -25,8 +25,8 @@ def trace(scene: Scene, asked: np.ndarray, decision: Decision, classes: tuple[st
     (theirs, own), nearest = scene.clusters, scene.nearest
     columns = [
         names,
-        [f"Known group {number + 1}" for number in range(theirs.max() + 1)],
-        [f"New group {number + 1}" for number in range(own.max(initial=0) + 1)],
+        [f"Group {chr(ord('A') + number)}" for number in range(theirs.max() + 1)],
+        [f"Group {number + 1}" for number in range(own.max(initial=0) + 1)],
         list(VERDICTS),
     ]
     verdicts = asked.astype(np.intp)

@@ -12,20 +12,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from vfl.features.space import Space
+from vfl.inference.blocks import by_blocks, one_blas_thread
 from vfl.inference.customers import Customers, Known
 from vfl.inference.decision import Decision
 
 _RAMPS = 640
 _RANKS = 32
-_AXES_PER_RAMP = 3
+_AXES_PER_RAMP = 2
 _SLOPE = 10
 _CAP = 64  # A ramp is flat beyond this, on either side.
 _EXACT_BELOW = 2**24
 _BLOCK_ROWS = 512  # A block of ramps fits the processor's cache.
 _PENALTIES = 10.0 ** np.arange(-1.5, 3.1, 0.5)
-_SHARPNESS = 4.0  # A federated score near the threshold teaches "nearly", which is less noisy than yes or no.
+_BLENDS = (0.0, 0.5, 1.0)
+_SHARPNESS = 16.0  # A federated score near the threshold teaches "nearly", which is less noisy than yes or no.
 # Customers who look alike to the host share one risk. A fixed nudge for each id lets a cut-off fall among them.
-_NUDGE = 0.03
+# It must outweigh what leaving one row out changes, which shrinks as the rows grow.
+_NUDGE_ROWS, _MOST_NUDGE = 30, 0.1
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,14 @@ class _Ramps:
     centres: np.ndarray
 
     @classmethod
-    def draw(cls, axes: list[np.ndarray], n_outputs: int) -> "_Ramps":
-        """The last `n_outputs` axes are the local model's outputs, which every ramp leans on."""
+    def draw(cls, axes: list[np.ndarray], n_local: int) -> "_Ramps":
+        """The last `n_local` axes come from the local model, and every ramp leans on them."""
         rng = np.random.default_rng(0)
         edges = [np.unique(np.quantile(axis, np.arange(1, _RANKS) / _RANKS, method="lower")) for axis in axes]
         counts = [np.bincount(np.searchsorted(e, a), minlength=len(e) + 1) for e, a in zip(edges, axes, strict=True)]
         ranks = [np.rint(_RANKS * ((n.cumsum() - n / 2) / n.sum() - 0.5)).astype(np.float32) for n in counts]
         slopes = rng.normal(size=(len(axes), _RAMPS)) * (rng.random((len(axes), _RAMPS)) < _AXES_PER_RAMP / len(axes))
-        slopes[-n_outputs:] += rng.normal(size=(n_outputs, _RAMPS)) * 0.5 / np.sqrt(n_outputs)
+        slopes[-n_local:] += rng.normal(size=(n_local, _RAMPS)) * 0.5 / np.sqrt(n_local)
         slopes = np.rint(_SLOPE * slopes / np.linalg.norm(slopes, axis=0)).astype(np.float32)
         through = cls(edges, ranks, slopes, np.empty(0)).rank(axes)[rng.integers(len(axes[0]), size=_RAMPS)]
         return cls(edges, ranks, slopes, (through * slopes.T).sum(axis=1))
@@ -58,30 +61,51 @@ class _Ramps:
 
 
 class Gate:
+    """It learns two things: which class the federated model gives, and whether that is the local answer. The first
+    works better where the guests matter much, the second where they matter little, so the two are blended.
+    """
+
     def __init__(self, space: Space, known: Known, decision: Decision) -> None:
         self._space, self._decision = space, decision
-        axes = _axes(space.points(known.features), known.local)
+        self._nudge = min(_NUDGE_ROWS / len(known), _MOST_NUDGE)
+        axes = self._axes(space.points(known.features), known.local)
         self._ramps = _Ramps.draw(axes, len(axes) - space.width)
-        heights = self._ramps.heights(self._ramps.rank(axes)).astype(np.float64)
-        weights, self._offsets, left_out = ridge(heights, _targets(known, decision))
+        with one_blas_thread():
+            heights = self._ramps.heights(self._ramps.rank(axes)).astype(np.float64)
+            weights, self._offsets, left_out = ridge(heights, _targets(known, decision))
         self._unit = max(np.abs(weights).sum(axis=0).max() * 2 * _CAP / _EXACT_BELOW, 1e-300)
         self._weights = np.rint(weights / self._unit).astype(np.float32)
+        hits = decision.agree(decision.answers(known.local), decision.answers(known.federated))
+        by_class, direct = self._opinions(known, left_out)
+        self._blend = min(_BLENDS, key=lambda blend: np.square(blend * by_class + (1 - blend) * direct - hits).sum())
         self.known_risks = self._risks(known, left_out)
-        """Each from a gate fitted without that row."""
+        """Each from a regression fitted without that row."""
 
     def risks(self, customers: Customers) -> np.ndarray:
-        sums, done = np.empty((len(customers), len(self._offsets))), 0
-        for points in self._space.blocks(customers.features):
-            ranked = self._ramps.rank(_axes(points, customers.local[done : done + len(points)]))
-            for start in range(0, len(ranked), _BLOCK_ROWS):
-                block = ranked[start : start + _BLOCK_ROWS]
-                sums[done : done + len(block)] = self._ramps.heights(block) @ self._weights
-                done += len(block)
-        return self._risks(customers, sums * self._unit + self._offsets)
+        def add_up(rows: slice) -> np.ndarray:
+            ranked = self._ramps.rank(
+                self._axes(self._space.points(customers.features.iloc[rows]), customers.local[rows])
+            )
+            parts = np.array_split(ranked, len(ranked) // _BLOCK_ROWS + 1)
+            return np.concatenate([self._ramps.heights(part) @ self._weights for part in parts], dtype=np.float64)
 
-    def _risks(self, customers: Customers, support: np.ndarray) -> np.ndarray:
+        return self._risks(customers, by_blocks(add_up, len(customers)) * self._unit + self._offsets)
+
+    def _axes(self, points: np.ndarray, local: np.ndarray) -> list[np.ndarray]:
+        """The features, the local outputs and, for classes, how clear the local answer is."""
+        if self._decision.tolerance is not None:
+            return [*points.T, local[:, 0]]
+        ranked = np.sort(_standing(local, self._decision), axis=1)
+        return [*points.T, *local.T[1 if local.shape[1] == 2 else 0 :], ranked[:, -1] / ranked[:, -2]]
+
+    def _opinions(self, customers: Customers, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         own = 0 if self._decision.tolerance is not None else self._decision.answers(customers.local)
-        return np.asarray(1 - support[np.arange(len(support)), own] + _NUDGE * (customers.lottery(1) - 0.5))
+        return predicted[np.arange(len(predicted)), own], predicted[:, -1]
+
+    def _risks(self, customers: Customers, predicted: np.ndarray) -> np.ndarray:
+        by_class, direct = self._opinions(customers, predicted)
+        agreement = self._blend * by_class + (1 - self._blend) * direct
+        return np.asarray(1 - agreement + self._nudge * (customers.lottery(1) - 0.5))
 
 
 def ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -99,15 +123,18 @@ def ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return weights, mean - centre @ weights, targets - misses[best]
 
 
-def _axes(points: np.ndarray, local: np.ndarray) -> list[np.ndarray]:
-    return [*points.T, *local.T[1 if local.shape[1] == 2 else 0 :]]
+def _standing(probabilities: np.ndarray, decision: Decision) -> np.ndarray:
+    """Each class's probability against what it needs to be the answer."""
+    if decision.threshold is None:
+        return probabilities
+    return np.asarray(probabilities / np.array([1 - decision.threshold, decision.threshold]).clip(min=1e-12))
 
 
 def _targets(known: Known, decision: Decision) -> np.ndarray:
-    """How firmly the federated model gives each class or, for a number, how firmly it agrees with the local one."""
+    """How firmly the federated model gives each class, if any; then how firmly it agrees with the local one."""
     if decision.tolerance is not None:
         gaps = np.abs(known.federated - known.local) / (decision.tolerance or 1.0)
         return np.asarray(1 / (1 + gaps**_SHARPNESS))
-    bars = 1 if decision.threshold is None else np.array([1 - decision.threshold, decision.threshold]).clip(min=1e-12)
-    firmness = (known.federated / bars) ** _SHARPNESS
-    return np.asarray(firmness / firmness.sum(axis=1, keepdims=True))
+    firmness = _standing(known.federated, decision) ** _SHARPNESS
+    firmness /= firmness.sum(axis=1, keepdims=True)
+    return np.column_stack([firmness, firmness[np.arange(len(known)), decision.answers(known.local)]])

@@ -12,9 +12,9 @@ import numpy as np
 from vfl.features.clusters import FIT_ROWS, find_clusters
 from vfl.features.space import Space
 from vfl.federation.cohort import locate
+from vfl.inference.blocks import by_blocks, one_blas_thread
 from vfl.inference.customers import Customers, Known
 from vfl.inference.decision import Decision
-from vfl.progress import checkpoint
 
 SEARCHED_ROWS = 10_000
 _GRID = 2.0**-12  # On a grid, distances are exact, so ties fall the same way in any batch.
@@ -41,7 +41,8 @@ class Scene:
     @cached_property
     def clusters(self) -> tuple[np.ndarray, np.ndarray]:
         """Of the known customers, and of the pool."""
-        return _clusters(self.space, self.known), _clusters(self.space, self.pool)
+        with one_blas_thread():
+            return _clusters(self.space, self.known), _clusters(self.space, self.pool)
 
 
 def neighbours(space: Space, known: Known, customers: Customers) -> np.ndarray:
@@ -53,17 +54,18 @@ def neighbours(space: Space, known: Known, customers: Customers) -> np.ndarray:
     # A last axis of ones lets one product give |r|² − 2·p·r, which orders the rows r as their distance from p does.
     against = np.vstack([-2 * reference.T, np.square(reference).sum(axis=1)])
     own = locate(customers.digests, known.digests[:SEARCHED_ROWS])
-    found, done, step = np.empty(len(customers), np.intp), 0, _BLOCK_CELLS // len(reference)
-    for points in space.blocks(customers.features):
-        checkpoint()
-        extended = np.column_stack([_on_grid(points), np.ones(len(points))])
+    step = _BLOCK_CELLS // len(reference)
+
+    def search(rows: slice) -> np.ndarray:
+        points = _on_grid(space.points(customers.features.iloc[rows]))
+        extended, found = np.column_stack([points, np.ones(len(points))]), np.empty(len(points), np.intp)
         for start in range(0, len(points), step):
-            gaps = extended[start : start + step] @ against
-            rows = slice(done, done := done + len(gaps))
-            is_known = np.flatnonzero(own[rows] >= 0)
-            gaps[is_known, own[rows][is_known]] = np.inf
-            found[rows] = gaps.argmin(axis=1)
-    return found
+            gaps, selves = extended[start : start + step] @ against, own[rows][start : start + step]
+            gaps[selves >= 0, selves[selves >= 0]] = np.inf
+            found[start : start + step] = gaps.argmin(axis=1)
+        return found
+
+    return by_blocks(search, len(customers))
 
 
 def needs_guests(known: Known, customers: Customers, nearest: np.ndarray, decision: Decision) -> np.ndarray:

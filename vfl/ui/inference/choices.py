@@ -81,6 +81,7 @@ def request() -> Request:
                 hit_rate = (
                     st.number_input(aim, 1.0, 100.0, 100 * DEFAULT_HIT_RATE, 1.0, "%g", key="hit", **options) / 100
                 )
+        st.caption("Hit rate: the share of skipped customers whose answer the partners would not have changed.")
     checking = route != "all" and st.checkbox(
         f"Spot-check {_SPOT_CHECK:.0%} of the skipped",
         key="spot_check",

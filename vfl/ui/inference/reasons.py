@@ -131,11 +131,11 @@ def drift(scoring: Scoring) -> None:
 
 
 def _explanation(dataset: Dataset, why: Explanation) -> None:
-    who, scale = text.shorten(why.id, 24) or "A row without an id", 1.0
+    who, scale = text.shorten(why.id, 24) or "a row without an id", 1.0
     if why.target is None:
-        title, meaning = f"{who}: {text.number(why.score)}", f"A typical customer gets {text.number(why.base)}."
+        title, meaning = f"Why {who} gets {text.number(why.score)}", f"A typical customer gets {text.number(why.base)}."
     else:
-        title, scale = f"{who}: “{why.prediction}”", POINTS_PER_LOG_ODDS
+        title, scale = f"Why {who} is “{why.prediction}”", POINTS_PER_LOG_ODDS
         against = f" rather than “{why.rival}”" * (len(dataset.label.classes) > 2)
         meaning = (
             f"The chance of “{why.target}” is {text.percent(why.probability or 0)}. Bars to the right speak for "

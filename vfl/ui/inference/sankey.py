@@ -67,7 +67,7 @@ def _chart(flows: Flows, headings: list[str]) -> charts.Spec:
         left=nodes["x"] - _NODE,
         right=nodes["x"] + _NODE,
         middle=(nodes["top"] + nodes["bottom"]) / 2,
-        label=nodes["Name"] + np.where(last, "\n", "  ") + nodes["Customers"].map("{:,}".format),
+        label=nodes["Name"] + np.where(last, "\n", " ") + nodes["Customers"].map("({:,})".format),
         colour=nodes["Name"].map(dict(zip(_VERDICTS, _COLOURS, strict=True))).fillna(charts.ink()),
     )
     x_scale = {"domain": [-0.85, 3.65], "nice": False}

@@ -24,7 +24,7 @@ def figures(label: LabelSpec, router: Router, forecast: Forecast, price: float) 
         (
             "Calls",
             f"{forecast.calls:,}",
-            f"They cost {forecast.calls * price:,.2f}, against {customers * price:,.2f} for all.",
+            f"Cost {forecast.calls * price:,.2f}; all cost {customers * price:,.2f}.",
         ),
         ("Hit rate", f"{rate.value:.1%}", interval(rate)) if rate.rows else ("Hit rate", "–", "Nobody is skipped."),
         ("Accuracy", f"{forecast.accuracy:.1%}", ends.format(local.accuracy, best.accuracy)),
@@ -63,7 +63,10 @@ def _chart(line: pd.DataFrame, marks: pd.DataFrame, field: str, title: str) -> c
     axis = {"format": ".1~%"}
     place = {
         "x": charts.amount(
-            "calls", title="Calls", axis={"format": "~s", "tickCount": 4}, scale={"nice": False, "padding": 10}
+            "calls",
+            title="Calls",
+            axis={"labelExpr": "datum.value ? format(datum.value, '~s') : 0", "tickCount": 4},
+            scale={"nice": False, "padding": 10},
         ),
         "y": charts.amount(field, title=None, axis=axis, scale={"zero": False, "nice": False, "padding": 10}),
     }
@@ -93,7 +96,7 @@ def _chart(line: pd.DataFrame, marks: pd.DataFrame, field: str, title: str) -> c
     if field == "hit_rate":
         # Over the last few skipped rows the interval is so wide that it would flatten the line.
         band = {"x": place["x"], "y": place["y"] | {"field": "hit_rate_low"}, "y2": {"field": "hit_rate_high"}}
-        narrow = [{"filter": "datum.hit_rate_high > 0 && datum.hit_rate_high - datum.hit_rate_low < 0.2"}]
+        narrow = [{"filter": "datum.hit_rate_high > 0 && datum.hit_rate_high - datum.hit_rate_low < 0.05"}]
         area = {"type": "area", "color": palette.ACCENT, "opacity": 0.16}
         layers.insert(0, {"transform": narrow, "mark": area, "encoding": band})
     return {"data": {"values": line}, "layer": layers}
