@@ -1,6 +1,6 @@
 """What a sample costs in AUC, and how quickly the page answers: python benchmarks/sampling.py accuracy|page
 
-`accuracy` trains the default model on 2,100 suggested and 2,100 random rows, seed after seed. The differences are small,
+`accuracy` trains the default model on 2,100 suggested and 2,100 random rows, seed after seed. The gap is small,
 so it needs many runs, and by default runs that model's protocol on shares. Both protections compute the same integers:
 the output shows both on one sample, and `--paillier` uses Paillier throughout. `page` needs Playwright and Chromium.
 """

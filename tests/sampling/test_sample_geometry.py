@@ -197,6 +197,12 @@ def test_the_sentence_names_what_sets_a_cluster_apart():
     assert "much like the rest" in describe(contrasts(Atlas(columns_of(frame), frame, 1)), 0)
 
 
+def test_a_cluster_in_the_middle_is_narrower_and_not_higher():
+    atlas = atlas_of(np.random.default_rng(0).normal(size=(900, 1)), k=3)
+    middle = int(np.abs(atlas.clusters.centres).argmin())
+    assert "a narrower range of x0" in describe(contrasts(atlas), middle)
+
+
 def test_tsne_keeps_neighbours_as_well_as_scikit_learns():
     from sklearn.manifold import TSNE, trustworthiness
 

@@ -32,7 +32,7 @@ class Sample(Record, frozen=True):
     rows: int
     homogeneity: float | None  # None without rows.
     diversity: float | None  # None without host features, or with under two rows.
-    outcomes: list[int]  # Rows of each class or, for a number, each quarter of its range.
+    outcomes: list[int]  # Rows of each class or, for a number, each quartile.
     rates: np.ndarray  # Clusters × rings.
     atlas: bytes  # The fingerprint of those clusters and rings.
     seed: int = 0

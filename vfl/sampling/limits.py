@@ -33,10 +33,7 @@ class Limits:
         if self.least > self.most:
             return f"{self.total:,} training rows are too few to sample from. Use all of them."
         if rows < self.least:
-            return (
-                f"{rows:,} rows are too few: partners' sums over so few could give customers away. "
-                f"Keep at least {self.least:,}."
-            )
+            return f"A sample of {rows:,} has too few rows to keep customers private. Keep at least {self.least:,}."
         if rows > self.total:
             return f"There are only {self.total:,} training rows. Ask for at most {self.most:,}, or use all of them."
         return (

@@ -11,7 +11,6 @@ from vfl.sampling.atlas import Atlas
 from vfl.sampling.quality import amount
 
 _BARS = 16
-_MOST_CATEGORIES = 8
 _NOTABLE = 0.25  # Standard deviations.
 _CATEGORY_GAP = 2**0.5  # How far apart two categories are in the feature space.
 
@@ -59,14 +58,18 @@ def _number(column: Column, values: pd.Series, members: np.ndarray, spell: Calla
     assert column.line
     numbers = values.to_numpy(np.float64)
     missing = np.isnan(numbers)
-    shifts = wasserstein(column.line.apply(values), members)
-    absent = (members & missing).sum(axis=1) / members.sum(axis=1).clip(min=1)
-    traits = [
-        _share_trait(f"a missing {column.name}", share, missing.mean())
-        if abs(share - missing.mean()) > shift or missing[flags].all()
-        else _number_trait(column.name, numbers[flags & ~missing], numbers[~missing], spell)
-        for flags, shift, share in zip(members, shifts, absent, strict=True)
-    ]
+    scaled = column.line.apply(values)
+    shifts, absent = wasserstein(scaled, members), (members & missing).sum(axis=1) / members.sum(axis=1).clip(min=1)
+
+    def trait(flags: np.ndarray, shift: float, share: float) -> str:
+        own = numbers[flags & ~missing]
+        if abs(share - missing.mean()) > shift or not len(own):
+            return _share_trait(f"a missing {column.name}", share, missing.mean())
+        # The distance is at least the gap between the means; what is left of it comes from the spread.
+        moved = abs(scaled[flags].mean() - scaled.mean()) > shift / 2
+        return (_level_trait if moved else _spread_trait)(column.name, own, numbers[~missing], spell)
+
+    traits = [*map(trait, members, shifts, absent)]
     distinct = np.unique(numbers[~missing])
     if len(distinct) <= _BARS:
         codes, bars = np.searchsorted(distinct, numbers), [spell(value) for value in distinct]
@@ -91,17 +94,15 @@ def _category(column: Column, values: pd.Series, members: np.ndarray) -> Contras
         _share_trait(f"{column.name} “{bars[top]}”", row[top], overall[top])
         for row, top in zip(shares, (shares - overall).argmax(axis=1), strict=True)
     ]
-    if len(bars) > _MOST_CATEGORIES:
-        counts = np.add.reduceat(counts, np.arange(_MOST_CATEGORIES), axis=1)
-        bars = [*bars[: _MOST_CATEGORIES - 1], "the rest"]
     # With every two categories equally far apart, the Wasserstein distance is that gap times the share that must move.
     return Contrast(column.name, _CATEGORY_GAP * np.abs(shares - overall).sum(axis=1) / 2, bars, counts, None, traits)
 
 
 def _edges(low: float, high: float) -> np.ndarray:
-    """Equal ranges between round ends. The first and last bar also take what lies beyond."""
+    """Up to `_BARS` equal ranges with round edges. The first and the last also take what lies beyond."""
     unit = 10 ** np.floor(np.log10((high - low) / _BARS))
-    edges: np.ndarray = np.linspace(round(low / unit) * unit, round(high / unit) * unit, _BARS + 1)
+    step = np.ceil((high - low) / _BARS / unit) * unit
+    edges: np.ndarray = round(low / unit) * unit + step * np.arange(np.ceil((high - low) / step) + 1)
     return edges
 
 
@@ -109,14 +110,18 @@ def _tally(codes: np.ndarray, size: int, members: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(codes[flags], minlength=size) for flags in members])
 
 
-def _number_trait(name: str, own: np.ndarray, everyone: np.ndarray, spell: Callable[[float], str]) -> str:
+def _level_trait(name: str, own: np.ndarray, everyone: np.ndarray, spell: Callable[[float], str]) -> str:
     here, overall, how = float(np.median(own)), float(np.median(everyone)), "typically"
     if spell(here) == spell(overall):
         here, overall, how = float(own.mean()), float(everyone.mean()), "on average"
-    if spell(here) == spell(overall):
-        return f"a {'narrower' if own.std() < everyone.std() else 'wider'} range of {name}"
     more, less = ("later", "earlier") if spell is _day else ("higher", "lower")
     return f"{more if here > overall else less} {name} ({how} {spell(here)}, against {spell(overall)} overall)"
+
+
+def _spread_trait(name: str, own: np.ndarray, everyone: np.ndarray, spell: Callable[[float], str]) -> str:
+    low, high = np.quantile(own, [0.1, 0.9])
+    narrower = high - low < np.ptp(np.quantile(everyone, [0.1, 0.9]))
+    return f"a {'narrower' if narrower else 'wider'} range of {name} (mostly {spell(low)} to {spell(high)})"
 
 
 def _share_trait(what: str, share: float, overall: float) -> str:

@@ -1,6 +1,7 @@
 """The paper's two measures of a sample, and the hidden weights that balance its labels."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ _MOST_WEIGHT_RATIO = 10.0  # Beyond this, a few rare rows would steer the model.
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Each training row's class or, for a number, the quarter of the range that it is in."""
+    """Each training row's class or, for a number, its quartile."""
 
     names: list[str]
     codes: np.ndarray
@@ -25,7 +26,9 @@ class Outcomes:
             return cls(list(label.classes), labels.astype(np.int8))
         edges = np.unique(np.quantile(labels, np.arange(1, _BANDS) / _BANDS, method="lower"))
         edges = edges[edges < labels.max()] if edges[0] < labels.max() else np.unique(labels)[-2:-1]
-        names = [f"up to {amount(edge)}" for edge in edges] + [f"over {amount(edge)}" for edge in edges[-1:]]
+        names = [f"up to {amount(edge)}" for edge in edges[:1]]
+        names += [f"{amount(low)} to {amount(high)}" for low, high in pairwise(edges)]
+        names += [f"over {amount(edge)}" for edge in edges[-1:]]
         return cls(names or ["any"], np.searchsorted(edges, labels).astype(np.int8))
 
     def counts(self, kept: np.ndarray | slice) -> np.ndarray:

@@ -9,6 +9,7 @@ from vfl.ui import charts, frame, palette, text
 from vfl.ui.charts import Spec
 
 _HEIGHT = 230
+_LEAST_SPAN = 0.05  # So that a flat curve looks flat.
 _LINE: Spec = {"type": "line", "color": palette.ACCENT, "point": {"color": palette.ACCENT, "size": 36}}
 
 
@@ -20,6 +21,7 @@ def learning(curve: LearningCurve, sampled: int) -> None:
     frame.section("How many rows are enough?", f"{verdict} Partners' columns and boosted trees can need more.")
     table = {"rows": rows, "mean": curve.scores.mean(axis=0), "low": curve.scores.min(axis=0)}
     table["high"] = curve.scores.max(axis=0)
+    lowest = float(min(curve.scores.min(), curve.scores.max() - _LEAST_SPAN))
     ticks = [int(tick) for power in range(1, 6) for tick in (10**power, 3 * 10**power) if rows[0] <= tick <= rows[-1]]
     x = charts.amount(
         "rows",
@@ -27,7 +29,7 @@ def learning(curve: LearningCurve, sampled: int) -> None:
         scale={"type": "log", "nice": False},
         axis={"values": ticks, "format": ",", "grid": False},
     )
-    y = charts.amount("mean", title=f"{metric} on validation rows", scale={"zero": False})
+    y = charts.amount("mean", title=f"{metric} on validation rows", scale={"zero": False, "domainMin": lowest})
     tooltip = [charts.amount("rows", title="Rows", format=","), charts.amount("mean", title=metric, format=".3f")]
     layers: list[Spec] = [
         {

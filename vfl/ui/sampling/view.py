@@ -88,7 +88,9 @@ def _finding(
         elif not overview.has_features:
             advice = "You have no features to group customers by, so a sample is random, in the labels' proportions."
         elif (enough := project.learning_curve().enough) and enough < total / 2:
-            advice = f"On your own columns, about {enough:,} rows do nearly as well as all of them. {advice}"
+            advice = (
+                f"On your own columns, about {enough:,} rows do nearly as well. Ask for a sample, or shape your own."
+            )
         frame.finding(f"Training will use all {total:,} rows", advice, tone="plain")
 
 

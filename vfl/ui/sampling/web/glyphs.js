@@ -3,6 +3,7 @@
 const MAP_SCALE = 400;
 const RADAR_HUB = 0.1;
 const FEW_FEATURES = 9;
+const FEW_CATEGORIES = 5;
 
 // Square roots keep a mild cluster's shape readable beside an extreme one's.
 const reach = (distance, farthest) => RADAR_HUB + (1 - RADAR_HUB) * Math.sqrt(distance / farthest);
@@ -78,9 +79,7 @@ function map(view) {
       { class: "legend" },
       html("span", {}, `Outer band, ${shorten(atlas.label, 24)}:`),
       atlas.outcomes.slice(0, 8).map((outcome) => keyed(outcome.colour, shorten(outcome.name, 18))),
-      html("span", { class: "apart" }, "Dots:"),
-      keyed("color-mix(in srgb, var(--accent) 70%, transparent)", "kept"),
-      keyed("var(--faint)", "left out"),
+      html("div", { class: "legend apart" }, "Dots:", keyed("var(--accent)", "kept"), keyed("var(--faint)", "left out")),
     ),
   ];
 }
@@ -130,25 +129,28 @@ function radar(atlas, index) {
   ];
 }
 
+// Upright bars along a number's axis, or lying ones for the categories that matter most to this cluster.
 function distribution(feature, index) {
   const everyone = feature.bars.map((_, bar) => sum(feature.counts.map((counts) => counts[bar])));
   const [own, all] = [feature.counts[index], everyone].map((counts) => counts.map((count) => count / (sum(counts) || 1)));
-  const tallest = Math.max(...own, ...all);
-  const bars = feature.bars.map((name, bar) =>
+  const [longest, side] = [Math.max(...own, ...all), feature.ends ? "height" : "width"];
+  const pair = (bar) =>
     html(
       "div",
-      { title: `${name}: ${percent(own[bar])} of this cluster, ${percent(all[bar])} of all` },
-      html("i", { style: `height:${(100 * all[bar]) / tallest}%` }),
-      html("b", { style: `height:${(100 * own[bar]) / tallest}%` }),
-    ),
-  );
-  return html(
-    "figure",
-    {},
-    html("figcaption", { title: feature.name }, html("span", {}, feature.name), html("small", {}, feature.distances[index].toFixed(2))),
-    html("div", { class: "bars" }, bars),
-    html("div", { class: feature.ends ? "ends" : "names" }, (feature.ends ?? feature.bars).map((name) => html("span", {}, name))),
-  );
+      { title: `${feature.bars[bar]}: ${percent(own[bar])} of this cluster, ${percent(all[bar])} of all` },
+      html("i", { style: `${side}:${(100 * all[bar]) / longest}%` }),
+      html("b", { style: `${side}:${(100 * own[bar]) / longest}%` }),
+    );
+  const name = html("span", { title: feature.name }, feature.name);
+  const caption = html("figcaption", {}, name, html("small", {}, feature.distances[index].toFixed(2)));
+  const bars = [...feature.bars.keys()];
+  if (feature.ends) {
+    const ends = html("div", { class: "ends" }, feature.ends.map((end) => html("span", {}, end)));
+    return html("figure", {}, caption, html("div", { class: "bars" }, bars.map(pair)), ends);
+  }
+  const largest = bars.toSorted((a, b) => own[b] + all[b] - own[a] - all[a]).slice(0, FEW_CATEGORIES);
+  const lines = largest.flatMap((bar) => [html("span", {}, feature.bars[bar]), pair(bar)]);
+  return html("figure", {}, caption, html("div", { class: "categories" }, lines));
 }
 
 function distributions(view, index) {
