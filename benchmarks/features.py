@@ -1,6 +1,8 @@
 """Time the features step on the credit demo, and check its suggestion: python benchmarks/features.py"""
 
 import json
+import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -55,6 +57,29 @@ def report_auc(project: Project, name: str, **options: str) -> None:
     print(json.dumps(figures), flush=True)
 
 
+def page(scratch: Path) -> None:
+    """From a click in Chromium to its result on screen. A toggle counts once it is saved and the estimate redrawn."""
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+    from tests.dashboard import chromium, serve, settle, visit
+
+    Project(scratch / "page").load(demo="credit")
+    with serve(scratch, scratch / "page") as address, chromium() as browser:
+        tab = visit(browser, f"{address}/data")
+
+        def click(task: str, target: str, then: str, text: str) -> None:
+            settle(tab)
+            shown = "([selector, text]) => document.querySelector(selector)?.innerText.includes(text)"
+            timed(task, lambda: (tab.locator(target).first.click(), tab.wait_for_function(shown, arg=[then, text])))
+
+        click("page: first visit, everything computed", ".st-key-step_features a", ".vfl-figures", "33 of 33")
+        click("page: toggle a row", '[data-at="own age"]', ".vfl-figures", "19 of 20")
+        click("page: toggle a tile", '[data-at="their bureau-01"]', ".vfl-figures", "32 of 33")
+        click("page: select all", ".st-key-everything button:visible", ".vfl-figures", "20 of 20")
+        click("page: suggest", ".st-key-suggest button:visible", ".st-key-page", "to see why")
+        sorted_by = tab.locator('th[aria-sort="descending"] [data-at="sort0"]')
+        timed("page: sort", lambda: (tab.locator('[data-at="sort0"]').click(), sorted_by.wait_for()))
+
+
 def synthetic(folder: Path, rows: int, width: int) -> None:
     random, ids = np.random.default_rng(0), np.arange(rows)
     values = random.normal(size=(rows, 8)) @ random.normal(size=(8, width)) + 2 * random.normal(size=(rows, width))
@@ -73,6 +98,8 @@ def main() -> None:
         project.host_importance()
         timed("redundancy, 53 columns, paillier", lambda: project.redundancy("paillier"))
         timed("exact PCA, 44 columns, paillier", lambda: project.pca(protection="paillier"))
+        if shutil.which("chromium"):
+            page(Path(scratch))
         synthetic(Path(scratch, "wide"), 5_000, 500)
         synthetic(Path(scratch, "long"), 200_000, 50)
 

@@ -1,7 +1,7 @@
 """Exact PCA of all parties' columns, from a covariance matrix that is computed securely.
 
 Each party first turns its columns to its own principal axes, and keeps those axes to itself. Turning changes neither
-the joint components nor any party's share of them, and the host then learns nothing about any single guest column.
+the joint components nor any party's share of them, and the host cannot tell how they mix a guest's columns.
 """
 
 from dataclasses import dataclass

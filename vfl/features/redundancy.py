@@ -41,11 +41,12 @@ class Redundancy(Record, frozen=True):
         """For each column: the party, id and likeness of the most alike column that another party holds."""
         parties = np.array([party for party, _ in self.columns])
         across = np.where(parties[:, None] != parties, self.likeness, -1.0)
-        return {
-            column: (*self.columns[int(row.argmax())], float(row.max()))
-            for column, row in zip(self.columns, across, strict=True)
-            if row.max() >= 0
-        }
+        closest = {}
+        for column, row in zip(self.columns, across, strict=True):
+            if row.max() >= 0:
+                party, id = self.columns[row.argmax()]
+                closest[column] = party, id, float(row.max())
+        return closest
 
 
 class OwnLikeness(Message, frozen=True):

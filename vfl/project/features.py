@@ -9,6 +9,7 @@ from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
+from vfl import workers
 from vfl.errors import InputError
 from vfl.features.importance import LABEL_BANDS, HostFeature, rate_host
 from vfl.features.offer import RankColumns
@@ -63,6 +64,8 @@ class FeaturesStep(Workspace):
         for count in (top, guest_top):
             _check_count(count)
         check_protection(protection)
+        if protection != "shares" and not self.has_features:
+            workers.warm_up()  # They start while the host's columns are rated.
         host, guests = self.host_importance(), self.guest_worth(protection)
         redundancy = self.redundancy(protection)
         if top is not None or guest_top is not None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def protection(dataset: Dataset, key: str, usual: ProtectionName) -> ProtectionName | None:
     """None leaves the choice to the project. Secret sharing needs a collaborator."""
-    if not dataset.has_collaborator:
+    if not dataset.has_collaborator or dataset.unvouched:
         return None
     names: list[ProtectionName] = ["paillier", "shares"]
     with st.expander("Protection"):
