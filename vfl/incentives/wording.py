@@ -41,7 +41,7 @@ def method(paid: Round, noun: str) -> list[str]:
     )
     score = (
         f"Score = {terms.performance_weight:g} × performance + {terms.privacy_weight:g} × privacy. Performance is the "
-        f"Shapley value over the best {noun}'s. Privacy is 1 / (1 + ε), where ε is the {noun}'s privacy budget in a "
+        f"Shapley value over the best {noun}'s. Privacy is 1/(1+ε), where ε is the {noun}'s privacy budget in a "
         "model trained with noise: the smaller, the more private."
     )
     cost = f"Cost = {terms.unit_cost:g} tokens × gigabytes × CPU seconds in training. Utility is reward less cost."

@@ -55,7 +55,7 @@ def privacy(facts: Facts) -> Markup:
         detail = "Only the neural network adds noise. The partners were sent exact sums over groups of customers."
         return section("Privacy spent", "No noise was added, so ε is unbounded.", paragraph(f"{detail} {meaning}"))
     amounts = [
-        ("This run", spent.run, f"at δ = {spent.delta:g}"),
+        ("This run", spent.run, "on its own"),
         ("Trainings with noise", spent.noised, f"{spent.trainings} in all"),
         ("The whole project", spent.project, "over all data loaded in it"),
     ]
@@ -69,5 +69,5 @@ def privacy(facts: Facts) -> Markup:
             for title, epsilon, note in amounts
             if epsilon is not None
         ),
-        notes(exact),
+        notes([*exact, f"Each ε holds at δ = {spent.delta:g}, the chance allowed for it to be exceeded."]),
     )

@@ -29,8 +29,10 @@ def notes(lines: Sequence[str]) -> Markup:
     return Markup('<ul class="notes">{}</ul>').format(items) if lines else Markup()
 
 
-def code(lines: Sequence[str]) -> Markup:
-    return Markup("<pre>{}</pre>").format("\n".join(lines))
+def code(lines: Iterable[Iterable[str]]) -> Markup:
+    """A line wraps between its words, not at a dash inside one."""
+    word = Markup("<span>{}</span>")
+    return Markup("<pre>{}</pre>").format(joined(Markup(" ").join(map(word.format, line)) for line in lines))
 
 
 def chip(name: str, colour: str) -> Markup:

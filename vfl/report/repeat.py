@@ -29,18 +29,20 @@ def settings(facts: Facts) -> Markup:
     lines = ["Options not shown are automatic. Keys, masks and noise are never reused, so figures can differ a little."]
     if dataset.demo is None:
         lines.append("Put each party's file or invitation in place of FILE.")
-    if facts.rows < dataset.training_rows and not facts.samples:
+    if facts.samples:
+        lines.append("The same rows are drawn if your features were the same when you sampled as when you trained.")
+    elif facts.rows < dataset.training_rows:
         lines.append("The sample's own settings were undone, so this draws another of the same size.")
     return section(
         "Settings",
         f"To repeat this, run these commands with vfl {VERSION}.",
-        code([shlex.join(command) for command in commands(facts)]),
+        code(map(shlex.quote, command) for command in _commands(facts)),
         table(["Setting", "Value"], rows, "ll"),
         notes(lines),
     )
 
 
-def commands(facts: Facts) -> list[list[str]]:
+def _commands(facts: Facts) -> list[list[str]]:
     steps = {"load": _load(facts), "features": _features(facts), "sample": _sample(facts)}
     steps |= {"train": _train(facts), "predict": _predict(facts), "ledger": _ledger(facts)}
     return [["vfl", verb, _FOLDER, *flags] for verb, flags in steps.items() if flags]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from vfl.incentives.rounds import Round
     from vfl.project.state import Dataset
 
-_FAIR, _LEFT_OUT = "Fair share (Shapley value)", "Lost if only this partner left"
+_FAIR, _LEFT_OUT = "Fair share (Shapley)", "Lost if it alone left"
 _ROW_PIXELS, _FRAME_PIXELS = 52, 96
 
 
@@ -54,9 +54,10 @@ def _contributions(dataset: Dataset, paid: Round) -> charts.Spec:
         worth = valuation.guests[guest]
         for measure, value, margin in ((_FAIR, worth.shapley, worth.margin), (_LEFT_OUT, worth.leave_one_out, 0.0)):
             bounds = {"low": (value - margin) / unit, "high": (value + margin) / unit}
+            bounds["end"] = max(value + margin, valuation.noise_floor) / unit
             rows.append({"Partner": text.party(dataset, guest), "Measure": measure, "value": value / unit} | bounds)
     spec = _paired_bars(dataset, rows, [_FAIR, _LEFT_OUT], "Error removed", ".1%", "~%")
-    ink = {"color": palette.MUTED, "strokeWidth": 1.5}
+    ink = {"color": charts.ink(), "strokeWidth": 1.5}
     spec["layer"].append(
         {
             "data": {"values": [{"floor": valuation.noise_floor / unit}]},
@@ -74,27 +75,33 @@ def _contributions(dataset: Dataset, paid: Round) -> charts.Spec:
 def _rules(dataset: Dataset, paid: Round) -> charts.Spec:
     titles = {rule: title + " (chosen)" * (rule == paid.terms.rule) for rule, title in RULE_TITLES.items()}
     rows = [
-        {"Partner": text.party(dataset, guest), "Measure": titles[rule], "value": tokens, "high": tokens}
+        {"Partner": text.party(dataset, guest), "Measure": titles[rule], "value": tokens, "end": tokens}
         for guest, award in paid.awards.items()
         for rule, tokens in award.offers.items()
     ]
     chosen_first = sorted(titles, key=lambda rule: rule != paid.terms.rule)
-    return _paired_bars(dataset, rows, [titles[rule] for rule in chosen_first], "Tokens", ",d", "~s")
+    return _paired_bars(dataset, rows, [titles[rule] for rule in chosen_first], "Tokens", ",d", ",~f")
 
 
 def _paired_bars(
     dataset: Dataset, rows: list[dict[str, Any]], measures: list[str], title: str, label: str, tick: str
 ) -> charts.Spec:
-    """A solid and a pale bar for each partner, in its colour. A label stands clear of the row's `high`."""
+    """A solid and a pale bar for each partner, in its colour. A label starts at the row's `end`."""
     partners = list(dict.fromkeys(row["Partner"] for row in rows))
     place = {
-        "y": {"field": "Partner", "type": "nominal", "title": None, "scale": {"domain": partners, "paddingInner": 0.3}},
+        "y": {
+            "field": "Partner",
+            "type": "nominal",
+            "title": None,
+            "axis": {"labelLimit": 130, "labelPadding": 8},
+            "scale": {"domain": partners, "paddingInner": 0.3},
+        },
         "yOffset": {"field": "Measure", "scale": {"domain": measures, "paddingInner": 0.1}},
     }
     value = {"field": "value", "type": "quantitative"}
-    scale = {"domainMax": 1.15 * max(row["high"] for row in rows)} if any(row["high"] > 0 for row in rows) else {}
+    scale = {"domainMax": 1.2 * max(row["end"] for row in rows) or 1, "nice": False}
     bars = place | {
-        "x": value | {"title": title, "axis": {"format": tick, "grid": False}, "scale": scale},
+        "x": value | {"title": title, "axis": {"format": tick, "grid": False, "tickCount": 4}, "scale": scale},
         "color": {"field": "Partner", "scale": charts.party_scale(dataset), "legend": None},
         "opacity": {
             "field": "Measure",
@@ -104,8 +111,7 @@ def _paired_bars(
         "tooltip": [{"field": "Partner"}, {"field": "Measure"}, value | {"title": title, "format": label}],
     }
     labels = {
-        "transform": [{"calculate": "max(0, datum.high)", "as": "end"}],
-        "mark": {"type": "text", "align": "left", "dx": 7, "fontSize": 12, "color": palette.MUTED},
+        "mark": charts.bar_label(),
         "encoding": place | {"x": {"field": "end", "type": "quantitative"}, "text": value | {"format": label}},
     }
     return {"data": {"values": rows}, "layer": [{"mark": "bar", "encoding": bars}, labels]}

@@ -43,8 +43,9 @@ def show(project: Project) -> None:
         ledger = project.ledger(run=run.number, **terms)
         _settle_button(project, ledger, terms)
         st.space("stretch")
-        _drop_button(project, ledger)
-        _report_button(project, run)
+        with st.container(horizontal=True, width="content"):
+            _drop_button(project, ledger)
+            _report_button(project, run)
     with summary:
         _summary(project, ledger)
     evidence.show(project.dataset, ledger.round)
