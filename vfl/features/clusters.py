@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from vfl.errors import InputError
 
@@ -40,11 +41,13 @@ def find_clusters(points: np.ndarray, k: int | None = None) -> Clusters:
     check_cluster_count(k)
     points = np.ascontiguousarray(points[:FIT_ROWS], np.float32)
     most = int(np.clip(len(points) // _ROWS_PER_CLUSTER, 1, MOST_CLUSTERS))
-    solutions, errors = _grow(points[:_ELBOW_ROWS], most)
-    spread = errors / (errors[0] or 1.0)
-    elbow = _elbow(spread)
-    centres = _settle(points, solutions[min(k or elbow, len(solutions)) - 1], _FIT_ROUNDS)
-    sizes = np.bincount(nearest(points, centres)[0], minlength=len(centres))
+    # On matrices this small, threads mostly wait for each other.
+    with threadpool_limits(1, "blas"):
+        solutions, errors = _grow(points[:_ELBOW_ROWS], most)
+        spread = errors / (errors[0] or 1.0)
+        elbow = _elbow(spread)
+        centres = _settle(points, solutions[min(k or elbow, len(solutions)) - 1], _FIT_ROUNDS)
+        sizes = np.bincount(nearest(points, centres)[0], minlength=len(centres))
     return Clusters(centres[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]], spread, elbow)
 
 

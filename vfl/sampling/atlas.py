@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from vfl.data.encoding import Column
 from vfl.features.clusters import FIT_ROWS, find_clusters, nearest
@@ -26,7 +27,8 @@ class Atlas:
         self.space = Space(columns)
         self.head = features.iloc[:FIT_ROWS].copy()
         self.clusters = find_clusters(self.space.points(self.head), k)
-        found = [nearest(points, self.clusters.centres) for points in self.space.blocks(features)]
+        with threadpool_limits(1, "blas"):
+            found = [nearest(points, self.clusters.centres) for points in self.space.blocks(features)]
         self.cluster_of, squared = (np.concatenate(part) for part in zip(*found, strict=True))
         cells = self.cluster_of * RINGS
         for cluster in np.unique(self.cluster_of):

@@ -6,6 +6,7 @@ As in a federated run on a sample, the encodings come from all training rows and
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from vfl.data.encoding import Column
 from vfl.data.labels import LabelSpec
@@ -55,7 +56,8 @@ def learning_curve(cohort: Cohort, columns: list[Column], label: LabelSpec, targ
         parts = (table[rows] for rows in np.split(rng.permutation(len(table)), sizes[:-1]))
         return [score(gram) for gram in np.cumsum([part.T @ part for part in parts], axis=0)]
 
-    scores = np.array([one_draw() for _ in range(_REPEATS)])
+    with threadpool_limits(1, "blas"):
+        scores = np.array([one_draw() for _ in range(_REPEATS)])
     commonest = np.bincount(truth.astype(np.intp)).max() / len(truth) if label.classes else 0.0
     guessing = {"binary": 0.5, "multiclass": commonest, "regression": 0.0}[label.kind]
     learns = scores[:, -1].mean() > guessing + _LEAST_SIGNAL

@@ -50,7 +50,7 @@ def wasserstein(values: np.ndarray, members: np.ndarray) -> np.ndarray:
     order = np.argsort(values)
     reached = members[:, order].cumsum(axis=1, dtype=np.int32)
     gaps = reached[:, :-1] / reached[:, -1:].clip(min=1) - np.arange(1, len(values)) / len(values)
-    distances: np.ndarray = np.abs(gaps) @ np.diff(values[order])
+    distances: np.ndarray = np.einsum("ij,j->i", np.abs(gaps), np.diff(values[order]))
     return distances
 
 
