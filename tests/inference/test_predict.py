@@ -135,6 +135,14 @@ def test_routing_follows_the_threshold(trained):
     assert distance[0.2] + 0.15 < distance[0.7]
 
 
+@pytest.mark.parametrize("options", [{}, {"local_only": True}])
+def test_a_threshold_that_finds_few_positives_is_called_out(trained, options):
+    case = trained(**options)
+    for threshold, warned in (("balanced", False), (0.99, True)):
+        case.project.predict(case.rows, threshold=threshold)
+        assert any("of the positives" in warning for warning in case.project.scoring().warnings) == warned
+
+
 def test_drift_is_reported_only_when_there_is_some(trained):
     case = trained()
     assert not any(case.project.pool(case.rows[:size]).drift_warning for size in (1, 50, 200, 1000))

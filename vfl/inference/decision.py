@@ -9,6 +9,8 @@ import numpy as np
 from vfl.data.labels import LabelKind
 from vfl.errors import InputError
 
+_FEW_FOUND = 0.25
+
 
 class DecisionOptions(TypedDict, total=False):
     """The first three each set the threshold of a label with two classes. `tolerance` is for a number."""
@@ -36,6 +38,14 @@ class Decision:
 
     def agree(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.asarray(np.abs(first - second) <= (self.tolerance or 0))
+
+    def cautions(self, labels: np.ndarray, outputs: np.ndarray) -> list[str]:
+        """On a rare label, a threshold at which nearly everyone is negative still looks accurate."""
+        if self.threshold is None or not labels.any():
+            return []
+        found = self.answers(outputs)[labels == 1].mean()
+        advice = f"At this threshold the model finds only {found:.0%} of the positives. Lower it to find more."
+        return [advice] if found < _FEW_FOUND else []
 
 
 def decide(kind: LabelKind, labels: np.ndarray, outputs: np.ndarray, options: DecisionOptions) -> Decision:

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vfl.features.space import Space
-from vfl.inference.blocks import by_blocks, one_blas_thread
+from vfl.inference.blocks import by_blocks
 from vfl.inference.customers import Customers, Known
 from vfl.inference.decision import Decision
+from vfl.models.neural.layers import one_thread_a_product
 
 _RAMPS = 640
 _RANKS = 32
@@ -70,7 +71,7 @@ class Gate:
         self._nudge = min(_NUDGE_ROWS / len(known), _MOST_NUDGE)
         axes = self._axes(space.points(known.features), known.local)
         self._ramps = _Ramps.draw(axes, len(axes) - space.width)
-        with one_blas_thread():
+        with one_thread_a_product():
             heights = self._ramps.heights(self._ramps.rank(axes)).astype(np.float64)
             weights, self._offsets, left_out = ridge(heights, _targets(known, decision))
         self._unit = max(np.abs(weights).sum(axis=0).max() * 2 * _CAP / _EXACT_BELOW, 1e-300)

@@ -12,9 +12,10 @@ import numpy as np
 from vfl.features.clusters import FIT_ROWS, find_clusters
 from vfl.features.space import Space
 from vfl.federation.cohort import locate
-from vfl.inference.blocks import by_blocks, one_blas_thread
+from vfl.inference.blocks import by_blocks
 from vfl.inference.customers import Customers, Known
 from vfl.inference.decision import Decision
+from vfl.models.neural.layers import one_thread_a_product
 
 SEARCHED_ROWS = 10_000
 _GRID = 2.0**-12  # On a grid, distances are exact, so ties fall the same way in any batch.
@@ -41,7 +42,7 @@ class Scene:
     @cached_property
     def clusters(self) -> tuple[np.ndarray, np.ndarray]:
         """Of the known customers, and of the pool."""
-        with one_blas_thread():
+        with one_thread_a_product():
             return _clusters(self.space, self.known), _clusters(self.space, self.pool)
 
 

@@ -19,7 +19,6 @@ Route = Literal["all", "local", "nearest", "gate"]
 
 DEFAULT_HIT_RATE = 0.95
 _CURVE_POINTS = 51
-_FEW_FOUND = 0.25
 _MUCH_FEWER_FOUND = 0.8
 
 
@@ -113,9 +112,7 @@ class Router:
                 f"calls{lower}."
             )
             return [caution]
-        if binary and best < _FEW_FOUND:
-            return [f"At this threshold even the federated model finds only {best:.0%} of the positives. Lower it."]
-        return []
+        return self.decision.cautions(self.scene.known.labels, self.scene.known.federated)
 
     @cached_property
     def risks(self) -> np.ndarray:

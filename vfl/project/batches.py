@@ -144,7 +144,7 @@ class Batches(Runs):
 
     def _batch(self, number: int | None, *, with_features: bool = False) -> _Batch:
         scoring, batch = self.scoring(number), self._recent
-        if batch is None or batch.scoring.number != scoring.number or with_features > batch.has_features:
+        if batch is None or batch.scoring.created != scoring.created or with_features > batch.has_features:
             vault = self._batch_vault(scoring)
             answers = vault.get(_ANSWERS, Answers)
             if answers is None:

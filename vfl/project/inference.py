@@ -64,9 +64,7 @@ class InferenceStep(Pools, Batches):
             if pool.scene:
                 scoring, answers = self._score_routed(scoring, pool, request, decision)
             else:
-                answers = all_local(pool.local)
-                if request.route in ("nearest", "gate"):
-                    scoring = replace(scoring, notes=[*pool.notes, "This run used no guest, so nothing was routed."])
+                scoring, answers = self._score_alone(scoring, pool, request, decision)
             classes = self._data(scoring.dataset).dataset.label.classes
             counts = np.bincount(decision.answers(answers.outputs), minlength=len(classes)).tolist() if classes else []
             scoring = replace(
@@ -79,6 +77,14 @@ class InferenceStep(Pools, Batches):
                 raise
             self._database.append("scorings", scoring)
         return self._frame(scoring, pool.table.ids, answers)
+
+    def _score_alone(
+        self, scoring: Scoring, pool: Pool, request: Request, decision: Decision
+    ) -> tuple[Scoring, Answers]:
+        data, local = self._data(pool.run.dataset), self._models(pool.run).local
+        cautions = decision.cautions(data.labels[data.cohort.validation_rows], local.outputs)
+        notes = ["This run used no guest, so nothing was routed."] if request.route in ("nearest", "gate") else []
+        return replace(scoring, warnings=scoring.warnings + cautions, notes=pool.notes + notes), all_local(pool.local)
 
     def _score_routed(
         self, scoring: Scoring, pool: Pool, request: Request, decision: Decision
@@ -102,7 +108,7 @@ class InferenceStep(Pools, Batches):
         if observed and expected and observed.high < expected.low:
             warnings.append(f"The spot check found a hit rate of {observed}, well below the {expected.value:.1%} due.")
         if sent.any() and not answers.is_federated.any():
-            warnings.append("None of these ids is held by every guest. Check that they are written as when loading.")
+            warnings.append("None of these ids is held by all the guests. Check how they are written.")
         return replace(
             _charged(scoring, pool, replies),
             federated_rows=int(answers.is_federated.sum()),
