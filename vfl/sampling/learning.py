@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from vfl.data.encoding import Column
 from vfl.data.labels import LabelSpec
+from vfl.features.evidence import weigh
 from vfl.features.survey import tally_own
 from vfl.federation.cohort import Cohort
 from vfl.models.calibration import Calibration
@@ -21,6 +22,7 @@ TOLERANCE = 0.005
 
 _MOST_ROWS, _MOST_VALIDATION_ROWS = 100_000, 10_000
 _FEWEST_ROWS = 100
+_MOST_COLUMNS = 100  # Each fit is cubic in the columns.
 _POINTS, _REPEATS = 9, 5
 _LEAST_SIGNAL = 0.03  # Above guessing. A model that is no better cannot say what more rows would add.
 _RIDGES = np.logspace(-1, 2, 7)[:, None]  # Times columns over rows.
@@ -37,7 +39,10 @@ class LearningCurve:
 def learning_curve(cohort: Cohort, columns: list[Column], label: LabelSpec, targets: np.ndarray) -> LearningCurve:
     """`targets` has one entry for each aligned row."""
     training, validation = cohort.training_rows[:_MOST_ROWS], cohort.validation_rows[:_MOST_VALIDATION_ROWS]
-    terms = own_terms(Seat(cohort, columns), tally_own(cohort, label, targets), label.kind)
+    tallies = tally_own(cohort, label, targets)
+    if len(columns) > _MOST_COLUMNS:
+        columns = sorted(columns, key=lambda one: -weigh(tallies[one.id], label.kind, 0).strength)[:_MOST_COLUMNS]
+    terms = own_terms(Seat(cohort, columns), tallies, label.kind)
     matrix = Design(terms, {}, rounds=0, ridge=0.0).matrix(cohort, np.concatenate([training, validation]))
     labels, truth, held_out = targets[training], targets[validation], matrix[len(training) :]
     classes = np.arange(len(label.classes)) if label.kind == "multiclass" else np.ones(1)

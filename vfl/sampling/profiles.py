@@ -87,7 +87,7 @@ def _number(column: Column, values: pd.Series, members: np.ndarray, spell: Calla
 
 
 def _category(column: Column, values: pd.Series, members: np.ndarray) -> Contrast:
-    bars = column.bins.labels()
+    bars = ["present", "missing"] if column.bins.ordered else column.bins.labels()
     counts = _tally(column.bins.assign(values), len(bars), members)
     shares, overall = counts / counts.sum(axis=1, keepdims=True).clip(min=1), counts.sum(axis=0) / counts.sum()
     traits = [
