@@ -63,7 +63,6 @@ def bound_workers() -> None:
 
 
 def upload_megabytes() -> int:
-    """For `st.file_uploader(max_upload_size=...)`."""
     return int(os.environ.get("VFL_UPLOAD_MB") or 30) if is_hosted() else int(st.get_option("server.maxUploadSize"))
 
 

@@ -3,6 +3,7 @@
 `work` runs on another thread, so it must make no Streamlit call. A project runs one job at a time.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -26,6 +27,8 @@ def launch(
     name: str, title: str, work: Callable[[], object], *, seconds: float | None = None, inputs: object = None
 ) -> None:
     """Start a job. `title` is a phrase such as "Scoring customers"."""
+    # A page gives up the interpreter lock hundreds of times, and by default a busy job keeps it for 5 ms each time.
+    sys.setswitchinterval(0.0005)
     job = Job(name, title, seconds, inputs)
     if hosting.is_hosted():
         visitors.make_room(session.shelf().folder)
