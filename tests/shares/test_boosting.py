@@ -132,6 +132,15 @@ def test_it_stops_early_and_is_as_good_as_pooled_scikit_learn(tmp_path):
     assert 3 < model.leaves().shape[2] < 80
 
 
+def test_labels_that_no_tree_can_explain_leave_the_base_rate(tmp_path):
+    table = make_rows(3000)[0]
+    # Every held-back row contradicts the rows that grow the trees.
+    held_back = np.isin(np.arange(3000), np.random.default_rng(0).permutation(3000)[2700:])
+    model = Model(tmp_path, SPREAD, table, 1.0 * ((table.age > 3).to_numpy() ^ held_back), depth=1)
+    assert not model.splits()
+    np.testing.assert_allclose(expit(model.score(table[:9])), (table.age > 3)[~held_back].mean())
+
+
 def test_a_regression_with_a_wild_label_stays_in_range(tmp_path):
     table, labels = make_rows(1000, "regression")
     labels[table.gain > 0] += 10_000

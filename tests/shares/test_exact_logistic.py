@@ -24,15 +24,16 @@ def fitted(monkeypatch):
 
         async def agree_and_keep(net, protection, plan, seat):
             design = await agree(net, protection, plan, seat)
-            designs[net.me] = design, design.matrix(seat.cohort, plan.rows), seat.lesson, plan.rows
+            designs.setdefault(net.me, (design, design.matrix(seat.cohort, plan.rows), seat.lesson, plan.rows))
             return design
 
         async def fit_and_keep(task, net, seat):
             if weigh and seat.lesson and net.roster.guests:
                 weights = weigh(seat.lesson.labels[task.plan.rows])
                 seat = replace(seat, lesson=replace(seat.lesson, weights=weights / weights.mean()))
-            halves[net.me] = await fit(task, net, seat)
-            return halves[net.me]
+            half = await fit(task, net, seat)
+            halves.setdefault(net.me, half)  # The joint model is fitted before the local one.
+            return half
 
         monkeypatch.setattr(exact_logistic, "agree_on_design", agree_and_keep)
         monkeypatch.setattr(ExactLogistic, "fit", fit_and_keep)

@@ -62,9 +62,11 @@ class TrainingStep(Runs):
             tallies = self._tallies(data, federation, settings.protection, guests) if task.needs_survey else {}
             policies = {guest.name: guest.policy for guest in data.dataset.guests if guest.policy}
             lesson = Lesson(data.dataset.label, data.targets, sample.weights, tallies, HostPolicy(), policies)
-            report("Training on your own columns", 0.3 if tallies else 0.02)
-            local = _train_local(data, settings, selection, lesson)
+            # The joint model goes first, so that a job that is refused or too large ends at once.
+            report("Preparing the columns", 0.3 if tallies else 0.02)
             federated = _train_federated(data, federation, task, selection, lesson) if guests else None
+            report("Training on your own columns", 0.97 if guests else 0.3)
+            local = _train_local(data, settings, selection, lesson)
 
             kind, labels = data.dataset.label.kind, data.labels[data.cohort.validation_rows]
             data.vault.sub("models").put(token, TrainedModels(local, federated))
