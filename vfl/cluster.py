@@ -12,7 +12,8 @@ from vfl.errors import InputError, PartyError
 SETTING = "VFL_DASK"
 
 _CLAIM = "vfl-party"
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS = 10
+_NO_ANSWER = f"The Dask scheduler in {SETTING} does not answer. Start it, or unset {SETTING}."
 _party: ContextVar[str] = ContextVar("party", default="host")
 _lock = threading.Lock()
 _open: dict[tuple[str, str], "Cluster"] = {}
@@ -27,9 +28,7 @@ class Cluster:
         try:
             self.client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
-            raise PartyError(
-                f"The Dask scheduler in {SETTING} does not answer. Start it, or unset {SETTING}."
-            ) from error
+            raise PartyError(_NO_ANSWER) from error
         if self.client.get_metadata(_CLAIM, party) != party:
             self.client.close()
             raise InputError(f"Another party uses the Dask cluster in {SETTING}. Each party needs its own.")
@@ -38,7 +37,12 @@ class Cluster:
         self.executor: Executor = self.client.get_executor(pure=False)
 
     def size(self) -> int:
-        if not (threads := sum(self.client.nthreads().values())):
+        """Its threads. Dask would wait for ever for workers that are gone, so this is also asked while waiting."""
+        try:
+            threads = sum(self.client.nthreads(callback_timeout=_CONNECT_SECONDS).values())
+        except (OSError, RuntimeError, AttributeError) as error:  # The last, once the client has closed itself.
+            raise PartyError(_NO_ANSWER) from error
+        if not threads:
             raise PartyError(f"The Dask cluster in {SETTING} has no workers. Start some, or unset {SETTING}.")
         return int(threads)
 

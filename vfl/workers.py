@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from joblib.externals import loky
 
 from vfl.cluster import own_cluster
+from vfl.errors import PartyError
 from vfl.progress import checkpoint
 
 T = TypeVar("T")
@@ -32,13 +33,13 @@ def count() -> int:
 def in_processes(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     """Yield `function(*call)` for each call, in order."""
     if cluster := own_cluster():
-        return _spread(cluster.executor, cluster.size(), function, calls)
-    return _spread(_processes(), count(), function, calls)
+        return _spread(cluster.executor, cluster.size, function, calls)
+    return _spread(_processes(), count, function, calls)
 
 
 def in_threads(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     """Like `in_processes`, for functions that release the interpreter lock."""
-    return _spread(_threads(), count(), function, calls)
+    return _spread(_threads(), count, function, calls)
 
 
 def warm_up() -> None:
@@ -63,25 +64,31 @@ def _threads() -> Executor:
     return ThreadPoolExecutor(count(), thread_name_prefix="vfl")
 
 
-def _spread(executor: Executor, size: int, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+def _spread(
+    executor: Executor, size: Callable[[], int], function: Callable[..., T], calls: Iterable[tuple[Any, ...]]
+) -> Iterator[T]:
     # A short queue bounds memory, and lets a cancelled job free the cores at once.
     running: deque[Future[tuple[T, float]]] = deque()
+    most = 2 * size()
     try:
         for call in calls:
             running.append(executor.submit(_timed, function, call))
-            if len(running) > 2 * size:
-                yield _collect(running.popleft())
+            if len(running) > most:
+                yield _collect(running.popleft(), size)
         while running:
-            yield _collect(running.popleft())
+            yield _collect(running.popleft(), size)
     finally:
         for future in running:
             future.cancel()
 
 
-def _collect(future: Future[tuple[T, float]]) -> T:
+def _collect(future: Future[tuple[T, float]], check_workers: Callable[[], object]) -> T:
     checkpoint()
     while wait([future], _POLL_SECONDS).not_done:
         checkpoint()
+        check_workers()
+    if future.cancelled():
+        raise PartyError("The workers dropped part of this job. Run it again.")
     result, seconds = future.result()
     _borrowed.seconds = getattr(_borrowed, "seconds", 0.0) + seconds
     return result

@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 from distributed import LocalCluster
@@ -32,6 +33,15 @@ def test_a_second_party_cannot_use_the_same_cluster(dask, tmp_path, monkeypatch)
     assert cluster.own_cluster().size() == 1
     with pytest.raises(InputError, match="Each party needs its own"):
         Server.collaborator(tmp_path, port=0)
+
+
+def test_a_cluster_that_loses_its_workers_fails_the_work(dask, monkeypatch):
+    monkeypatch.setenv(cluster.SETTING, dask.scheduler_address)
+    results = workers.in_processes(time.sleep, [(0.3,)] * 30)
+    next(results)
+    dask.scale(0)
+    with pytest.raises(PartyError, match="has no workers"):
+        list(results)
 
 
 def test_a_wrong_address_is_explained(monkeypatch):
