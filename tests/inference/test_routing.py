@@ -109,7 +109,10 @@ def test_no_route_exceeds_its_budget():
 
 def test_with_nothing_to_go_on_the_gate_promises_no_more_than_chance():
     router, agrees = world(0, features=())
-    assert router.route(Request.checked("gate", 0.95)).asked.mean() > 0.95
+    request = Request.checked("gate", 0.95)
+    routing = router.route(request)
+    assert routing.asked.all()
+    assert "no group that is safe to skip" in router.cautions(request, routing.forecast)[-1]
     halved = router.route(Request("gate", max_calls=2000)).forecast.hit_rate
     assert halved.value == pytest.approx(agrees.mean(), abs=0.05)
 
@@ -125,7 +128,7 @@ def test_answering_no_to_everyone_is_not_called_a_success():
     router, _ = world(0, known=3000, offset=-4.5)
     forecast = router.route(Request.checked("gate")).forecast
     assert (forecast.calls, forecast.hit_rate.value > 0.98) == (0, True)
-    assert "of the positives" in router.cautions(forecast)[0]
+    assert "of the positives" in router.cautions(Request.checked("gate"), forecast)[0]
 
 
 @pytest.mark.parametrize(("hits", "rows"), [(0, 7), (19, 20), (940, 1000), (50, 50)])

@@ -120,7 +120,7 @@ def _preview(project: Project, args: argparse.Namespace) -> Outcome:
     curve = project.tradeoff(pool, price=args.price, **_decision(args))
     router = pool.router(project.decision(pool.run.number, **_decision(args)))
     forecast = router.route(request).forecast
-    notes = [*filter(None, [pool.drift_warning]), *router.cautions(forecast), *pool.notes]
+    notes = [*filter(None, [pool.drift_warning]), *router.cautions(request, forecast), *pool.notes]
     return predict_text.preview(len(pool.table), curve, request.route, forecast, args.price, notes)
 
 

@@ -98,7 +98,16 @@ class Router:
     def flows(self, classes: tuple[str, ...]) -> Flows:
         return trace(self.scene, self._rule[0], self.decision, classes)
 
-    def cautions(self, forecast: Forecast) -> list[str]:
+    def cautions(self, request: Request, forecast: Forecast) -> list[str]:
+        cautions = self._missed_positives(forecast)
+        if request.hit_rate not in (None, 1) and not forecast.hit_rate.rows:
+            cautions.append(
+                f"The {len(self.scene.known):,} validation rows show no group that is safe to skip at this hit rate, "
+                "so everyone goes to the guests. To save calls, lower the hit rate or set the most calls to make."
+            )
+        return cautions
+
+    def _missed_positives(self, forecast: Forecast) -> list[str]:
         """On a rare label, answering "no" to everyone has a high hit rate and a high accuracy."""
         best, free = self.forecast("all").found, self.forecast("local").hit_rate.value
         if forecast.found is None or best is None:

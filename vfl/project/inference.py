@@ -104,7 +104,7 @@ class InferenceStep(Pools, Batches):
         hits = decision.agree(decision.answers(answers.outputs[checked]), decision.answers(pool.local[checked]))
         observed = Rate(int(hits.sum()), len(hits)) if len(hits) else None
         expected = routing.forecast.hit_rate if routing.forecast.hit_rate.rows and not routing.asked.all() else None
-        warnings = scoring.warnings + (router.cautions(routing.forecast) if len(sent) else [])
+        warnings = scoring.warnings + (router.cautions(request, routing.forecast) if len(sent) else [])
         if observed and expected and observed.high < expected.low:
             warnings.append(f"The spot check found a hit rate of {observed}, well below the {expected.value:.1%} due.")
         if sent.any() and not answers.is_federated.any():

@@ -60,7 +60,7 @@ def show(project: Project, headline: DeltaGenerator | None) -> None:
             _finding(pool, forecast, has_rows=rows is not None)
     if pool is None:
         return
-    cautions = outlook.router.cautions(forecast) if outlook and forecast else []
+    cautions = outlook.router.cautions(request, forecast) if outlook and forecast else []
     warn([*filter(None, [pool.drift_warning]), *cautions])
     if outlook and forecast:
         tradeoff.figures(project.dataset.label, outlook.router, forecast, price)

@@ -94,9 +94,11 @@ def _chart(line: pd.DataFrame, marks: pd.DataFrame, field: str, title: str) -> c
         },
     ]
     if field == "hit_rate":
-        # Over the last few skipped rows the interval is so wide that it would flatten the line.
+        # With nobody skipped there is no hit rate, and just before that its interval would flatten the line.
+        line = line.dropna(subset="hit_rate_low")
+        widest = 3 * float((line["hit_rate_high"] - line["hit_rate_low"]).median())
+        narrow = [{"filter": f"datum.hit_rate_high - datum.hit_rate_low < {widest}"}]
         band = {"x": place["x"], "y": place["y"] | {"field": "hit_rate_low"}, "y2": {"field": "hit_rate_high"}}
-        narrow = [{"filter": "datum.hit_rate_high > 0 && datum.hit_rate_high - datum.hit_rate_low < 0.05"}]
         area = {"type": "area", "color": palette.ACCENT, "opacity": 0.16}
         layers.insert(0, {"transform": narrow, "mark": area, "encoding": band})
     return {"data": {"values": line}, "layer": layers}
