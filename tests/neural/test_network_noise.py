@@ -89,7 +89,7 @@ def watched(tmp_path_factory):
         run = project.train(model="neural", iterations=6, epsilon=2)
     derivatives = [values[0] for values in derivatives if len(values)]
     opened = [gradients[0] * 600 for gradients in steps if len(gradients) == 1]
-    stepped = [gradients for gradients in steps if len(gradients) > 1][-6:]
+    stepped = [gradients for gradients in steps if len(gradients) > 1 and gradients[1].size]
     return {
         "run": run,
         "heard": heard,

@@ -65,7 +65,9 @@ def test_without_noise_it_equals_plain_training_with_the_hidden_weights(tmp_path
         mock.patch.object(Project, "training_rows", TrainingRows(rows, row_weights)),
     ):
         run = project.train(model="neural", epsilon="none", iterations=15, learning_rate=1.0)
-    parties = sorted(parties[1:], key=lambda party: -len(party["weights"]))
+    # The local model's layer for guests is empty.
+    joint = [party for party in parties if all(array.size for array in party["weights"])]
+    parties = sorted(joint, key=lambda party: -len(party["weights"]))
     labels = project._data().labels[rows]
     expected = plain_training(parties, [party["inputs"] for party in parties], labels, row_weights, 15)
     pairs = [pair for party in parties for pair in zip(party["weights"], party["trained"], strict=True)]
@@ -175,6 +177,12 @@ def test_a_guest_refuses_more_than_it_stated(tmp_path, asked):
     with pytest.raises(PolicyError, match=r"Guest 'a'.*at most ε = 0\.5"):
         project.train(model="neural", epsilon=asked, iterations=2)
     assert project.privacy().project == 0
+
+
+def test_a_note_says_when_the_noise_drowns_a_small_table(tmp_path):
+    project = network_project(tmp_path)
+    assert "few for" in " ".join(project.train(model="neural", iterations=2).notes)
+    assert "few for" not in " ".join(project.train(model="neural", iterations=2, epsilon=8).notes)
 
 
 def test_settings_that_cannot_work_are_explained(tmp_path):

@@ -33,6 +33,7 @@ from vfl.models.neural.updates import Mechanism, mask_inputs, receive_update, se
 from vfl.progress import checkpoint, report
 
 _CLIPPED_ERROR = {"binary": 0.5, "multiclass": 0.7, "regression": 1.0}  # Roughly where a row starts to be clipped.
+_DROWNING_NOISINESS = 15
 _IMPORTANCE_ROWS = 5000
 _TYPICAL_BINS = 12
 
@@ -159,6 +160,11 @@ class SplitNetwork(Fit, frozen=True):
                 lesson.notes.append("This run added no noise, so the guests' updates can give away your labels.")
         columns = [own.columns for own in terms.values()]
         schedule = Schedule.make(len(self.plan.rows), len(seat.columns) + sum(columns), self.iterations, epsilon)
+        if schedule.noisiness > _DROWNING_NOISINESS:
+            lesson.notes.append(
+                f"{schedule.rows:,} rows are few for ε = {epsilon:g}, so the noise hides much of what there is to "
+                "learn. Use more rows, fewer columns or another model."
+            )
         net.broadcast(schedule)
         return schedule, columns
 
