@@ -9,7 +9,8 @@ from vfl.federation.messages import HOST
 
 Key = tuple[str, str]  # Party and id.
 
-_ENOUGH = 0.995  # Of all that the columns add.
+_EXACT_COPY = 0.99
+_ENOUGH = 0.96  # Of all that the columns add.
 _AS_GOOD = 0.8  # A copy may replace a column only if it has this share of its signal.
 
 
@@ -32,7 +33,7 @@ def advise(signals: dict[Key, float], leaks: set[Key], redundancy: Redundancy, m
         if not value[place]:
             reasons.setdefault(key, "tells no more about the label than chance would")
 
-    order, gains = _by_gain(value * [key not in reasons for key in keys], covered)
+    order, gains = _by_gain(value * [key not in reasons for key in keys], _remainders(keys, covered))
     needed = int(np.searchsorted(np.cumsum(gains), _ENOUGH * sum(gains))) + 1
     kept = order[:needed]
     for guest, minimum in minimums.items():
@@ -65,14 +66,24 @@ def _covered(keys: list[Key], redundancy: Redundancy) -> np.ndarray:
     return covered
 
 
-def _by_gain(value: np.ndarray, covered: np.ndarray) -> tuple[list[int], list[float]]:
-    """A column's gain is on the scale of a correlation: the root of the signal that each chosen column leaves it."""
+def _remainders(keys: list[Key], covered: np.ndarray) -> np.ndarray:
+    """Entry (i, j) is what is left of column i's spread beside column j. Nothing is left of another party's copy.
+
+    Within a party only an exact copy goes: what sets two strong, similar columns apart often beats a weak column.
+    """
+    parties = np.array([party for party, _ in keys])
+    copies = covered >= np.where(parties[:, None] == parties, _EXACT_COPY, COPY**2)
+    return np.where(copies, 0.0, np.sqrt(1 - covered))
+
+
+def _by_gain(value: np.ndarray, remainders: np.ndarray) -> tuple[list[int], list[float]]:
+    """A column's gain is on the scale of a correlation: the root of the signal that the chosen columns leave it."""
     order: list[int] = []
     gains: list[float] = []
-    novelty = np.ones(len(value))
-    while (gain := value * novelty).max(initial=0) > 0:
-        best = int(gain.argmax())
+    left = value.copy()
+    while left.max(initial=0) > 0:
+        best = int(left.argmax())
         order.append(best)
-        gains.append(float(np.sqrt(gain[best])))
-        novelty = novelty * np.where(covered[:, best] >= COPY**2, 0.0, 1 - covered[:, best])
+        gains.append(float(np.sqrt(left[best])))
+        left *= remainders[:, best]
     return order, gains
