@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from loopback import Proxy, Wire, federation
 
 from vfl import PartyError, Project, workers
@@ -53,9 +54,11 @@ def training(folder: Path, models: list[str], *, distant: bool) -> None:
                     parties[name] = proxies.enter_context(closing(Proxy(invitation, *wires))).invitation
             helper = parties.pop("collaborator")
             project.load(demo.host.iloc[:rows], parties, collaborator=helper, allow=["embeddings"], **options)
+            cpu = cpu_seconds()
             run = project.train(**MODELS[model])
+            cpu = cpu_seconds() - cpu
         sent = {"rounds": run.traffic.rounds, "mb": run.traffic.bytes / 1e6}
-        return {"seconds": run.seconds, **sent, "auc": run.federated["auc"]}
+        return {"seconds": run.seconds, "cpu": cpu, **sent, "auc": run.federated["auc"]}
 
     with federation(folder, demo.guests, demo.id_column) as servers:
         for name in demo.guests:
@@ -79,10 +82,13 @@ def alignment(folder: Path) -> None:
     with federation(folder, {"guest": guest}, "id") as servers:
         project = Project(folder / "project")
         for name, rows in (("first", host), ("again", host), ("1,000 ids", host.tail(1000))):
-            start = time.perf_counter()
+            start, cpu = time.perf_counter(), cpu_seconds()
             dataset = project.load(rows, {"guest": servers["guest"].invitation}, id="id", label="y")
             seconds, sent = time.perf_counter() - start, project.transcript()[-1].traffic.bytes
-            show(f"elliptic curve, {name}", {"seconds": seconds, "common": dataset.aligned_rows, "mb": sent / 1e6})
+            show(
+                f"elliptic curve, {name}",
+                {"seconds": seconds, "cpu": cpu_seconds() - cpu, "common": dataset.aligned_rows, "mb": sent / 1e6},
+            )
 
 
 def failure(folder: Path) -> None:
@@ -106,6 +112,12 @@ def failure(folder: Path) -> None:
                 show(blow.name, {"seconds": time.perf_counter() - struck[0], "error": str(error)})
             if blow == signal.SIGSTOP:
                 os.killpg(guest.process.pid, signal.SIGCONT)
+
+
+def cpu_seconds() -> float:
+    """Of all parties and their workers."""
+    host = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in [host, *host.children(recursive=True)])
 
 
 def made_up(first: int) -> pd.DataFrame:

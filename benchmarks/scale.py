@@ -42,20 +42,22 @@ def measure(folder: Path) -> dict[str, float]:
     project, jobs, run_job = Project(folder / "project"), [], Federation.run
 
     def timed(*arguments: object) -> object:
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), time.process_time()
         result = run_job(*arguments)
-        jobs.append(time.perf_counter() - start)
+        jobs.append((time.perf_counter() - start, time.process_time() - cpu))
         return result
 
     start = time.perf_counter()
     with mock.patch.object(Federation, "run", timed):
         project.load(folder / "host.parquet", {"guest": folder / "guest.parquet"}, id="id", label="y")
-    load = time.perf_counter() - start
+    load, cpu = time.perf_counter() - start, time.process_time()
     run = project.train(model="logistic", protection="shares")
     return {
-        "align": sum(jobs),
+        "align": sum(wall for wall, _ in jobs),
         "load": load,
         "train": run.seconds,
+        "align_cpu": sum(cpu for _, cpu in jobs),
+        "train_cpu": time.process_time() - cpu,
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
         "rounds": run.traffic.rounds,
         "sent_gb": run.traffic.bytes / 1e9,
@@ -77,5 +79,5 @@ if __name__ == "__main__":
             in_new_process(write_tables, Path(scratch), rows)
             results.append(in_new_process(measure, Path(scratch)))
         print(f"{rows:,} rows", json.dumps({name: round(value, 3) for name, value in results[-1].items()}), flush=True)
-    growth = {name: round(results[-1][name] / results[0][name], 1) for name in ("align", "load", "train", "peak_gb")}
+    growth = {name: round(results[-1][name] / results[0][name], 1) for name in results[0] if name != "auc"}
     print("growth", json.dumps(growth))
