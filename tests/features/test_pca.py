@@ -199,3 +199,13 @@ def test_a_model_on_joint_components_equals_a_pooled_pipeline(tmp_path, kind, pr
     assert run.selection.components == 4
     with pytest.raises(InputError, match="logistic and linear"):
         project.train(model="boosting")
+
+
+def test_a_copy_of_the_label_stays_out_of_the_hosts_shared_scores(tmp_path):
+    host, guests, _ = related_tables()
+    project = load_project(tmp_path, host.assign(refund=1 * (host["y"] == "yes")), guests, allow=["components"])
+    with wiretap() as heard:
+        notes = project.pca(method="peers", components=4).notes
+    shared = next(sent.pairs.vectors for sender, _, sent in heard if sender == "host" and hasattr(sent, "pairs"))
+    assert spectra.captured(unit_vector(project._data().labels)[:, None], shared).sum() < 0.3
+    assert "refund" in notes[0]

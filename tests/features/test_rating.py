@@ -88,6 +88,7 @@ def test_leaks_are_flagged_and_never_suggested(tmp_path, kind):
     rated = project.features(protection="shares")
     assert rated.leaks == {("host", "refund")}
     assert "refund" in rated.notes[0]
+    assert max(one.anova for one in rated.host if not one.leak) == 1
     assert "leak" in project.suggest_features().left_out["host", "refund"]
 
 

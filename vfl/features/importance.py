@@ -38,17 +38,43 @@ class HostFeature(Record, frozen=True):
 
 
 def rate_host(cohort: Cohort, kind: LabelKind, labels: np.ndarray) -> list[HostFeature]:
-    """Best first. `labels` has one entry for each aligned row."""
-    columns, rows = cohort.saved.columns, cohort.survey_rows
-    if not columns:
-        return []
-    labels = labels[rows]
-    ranks = pd.Series(labels).rank(pct=True).to_numpy()
-    classes = np.unique(np.ceil(ranks * LABEL_BANDS) if kind == "regression" else labels, return_inverse=True)[1]
-    members = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float64)
-    targets = labels[:, None] if kind == "regression" else members[:, int(kind == "binary") :]
+    """Best first. `labels` has one entry for each aligned row.
 
-    scores, leaks = np.zeros((len(columns), len(METHODS))), []
+    A leak would flatten every other score, so it gets 1 throughout and the rest are rated without it.
+    """
+    leaks = leaking(cohort, kind, labels)
+    columns = [column for column in cohort.saved.columns if column.name not in leaks]
+    scores = _raw_scores(cohort, columns, kind, labels[cohort.survey_rows]) if columns else np.empty((len(METHODS), 0))
+    scaled = [_from_zero_to_one(method.clip(min=0)) for method in scores if len(method)]
+    by_name = {name: np.ones(len(METHODS)) for name in leaks}
+    by_name |= {column.name: row for column, row in zip(columns, np.transpose(scaled), strict=True)}
+    rated = [
+        HostFeature(
+            name, **dict(zip(METHODS, row.tolist(), strict=True)), average=float(row.mean()), leak=name in leaks
+        )
+        for name, row in by_name.items()
+    ]
+    return sorted(rated, key=lambda feature: -feature.average)
+
+
+def leaking(cohort: Cohort, kind: LabelKind, labels: np.ndarray) -> list[str]:
+    """The columns that all but give the label, each by itself."""
+    rows = cohort.survey_rows
+    truth = _ranks(labels[rows])[:, None] if kind == "regression" else _members(labels[rows])
+    return [
+        column.name
+        for column in cohort.saved.columns
+        if looks_like_leak(explained_share(truth, _slices(column, cohort.values(column, rows))), kind)
+    ]
+
+
+def _raw_scores(cohort: Cohort, columns: list[Column], kind: LabelKind, labels: np.ndarray) -> np.ndarray:
+    """Methods × columns."""
+    rows = cohort.survey_rows
+    members = _members(np.ceil(_ranks(labels) * LABEL_BANDS) if kind == "regression" else labels)
+    classes = members.argmax(axis=1)
+    targets = labels[:, None] if kind == "regression" else members[:, int(kind == "binary") :]
+    scores = np.zeros((len(columns), len(METHODS)))
     features = np.empty((min(len(rows), _FOREST_ROWS), len(columns)), np.float32)
     for place, column in enumerate(columns):
         checkpoint()
@@ -66,16 +92,16 @@ def rate_host(cohort: Cohort, kind: LabelKind, labels: np.ndarray) -> list[HostF
             scores[place, :2] = _f_ratio(targets, codes), sum(_chi2(observed, table) for observed in table)
             features[:, place] = codes[: len(features)]
         scores[place, 2] = _mutual_information(table)
-        told = explained_share(ranks[:, None] if kind == "regression" else targets, _slices(column, values, codes))
-        leaks.append(looks_like_leak(told, kind))
     scores[:, 3:] = _forest_scores(features, targets[: len(features)])
+    return scores.T
 
-    scaled = np.column_stack([_from_zero_to_one(method.clip(min=0)) for method in scores.T])
-    rated = [
-        HostFeature(column.name, *row.tolist(), float(row.mean()), leak)  # type: ignore[call-arg]
-        for column, row, leak in zip(columns, scaled, leaks, strict=True)
-    ]
-    return sorted(rated, key=lambda feature: -feature.average)
+
+def _ranks(labels: np.ndarray) -> np.ndarray:
+    return pd.Series(labels).rank(pct=True).to_numpy()
+
+
+def _members(classes: np.ndarray) -> np.ndarray:
+    return np.asarray(classes[:, None] == np.unique(classes), np.float64)
 
 
 def looks_like_leak(explained: float, kind: LabelKind) -> bool:
@@ -129,10 +155,10 @@ def _mutual_information(table: np.ndarray) -> float:
     return float(joint[seen] @ np.log(joint[seen] / independent[seen]) - by_chance)
 
 
-def _slices(column: Column, values: pd.Series, codes: np.ndarray) -> np.ndarray:
+def _slices(column: Column, values: pd.Series) -> np.ndarray:
     """Finer groups than a number's bins, in which even a rare class can fill a group of its own."""
     if not column.line:
-        return codes
+        return column.bins.assign(values)
     count = min(len(values) // _ROWS_A_SLICE, _MOST_SLICES)
     return np.ceil(values.rank(pct=True).fillna(0).to_numpy() * count).astype(np.intp)
 

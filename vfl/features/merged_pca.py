@@ -12,6 +12,7 @@ from vfl.errors import InputError, MessageError
 from vfl.features import spectra
 from vfl.features.exact_pca import admitted_whole, all_numbers, plotted_rows
 from vfl.features.spectra import Eigenpairs
+from vfl.features.vectors import numbers_among
 from vfl.federation.cohort import Cohort
 from vfl.federation.collaborator import Service
 from vfl.federation.guest import Guest, Task
@@ -53,15 +54,18 @@ class Merged(Record, frozen=True):
     total: float
     host_loadings: np.ndarray
     plotted: np.ndarray
+    leaks: list[str]
 
 
 class MergeComponents(Task, frozen=True):
     at_collaborator: bool
     count: int | None  # None: as many as the party that needs most.
 
-    async def host(self, net: Net, cohort: Cohort) -> Merged:
+    async def host(self, net: Net, cohort: Cohort, leaks: list[str]) -> Merged:
+        """Scores that drew on the columns in `leaks` would show the guests each customer's label."""
         matrix = all_numbers(cohort)
-        axes = spectra.principal_axes(matrix)
+        safe = np.array([column.name not in leaks for column in numbers_among(cohort.saved.columns)], bool)
+        axes = spectra.decompose(matrix.T @ matrix * np.outer(safe, safe))
         needs = [sent.count for sent in (await net.gather(ComponentCount)).values()]
         needed = max(spectra.components_needed(axes.values), *needs)
         if not needed:
@@ -76,6 +80,7 @@ class MergeComponents(Task, frozen=True):
             sum(part.total for part in parts.values()),
             matrix.T @ basis / spreads,
             basis[plotted_rows(cohort), :2] * spreads[:2] * np.sqrt(len(cohort)),
+            leaks,
         )
 
     async def guest(self, net: Net, guest: Guest) -> None:

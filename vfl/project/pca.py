@@ -9,6 +9,7 @@ import pandas as pd
 from vfl.errors import InputError
 from vfl.features import spectra
 from vfl.features.exact_pca import Covariance, JointCovariance, PlotComponents, all_numbers, plotted_rows
+from vfl.features.importance import leaking
 from vfl.features.merged_pca import MergeComponents, Merged
 from vfl.features.products import estimate_products
 from vfl.features.spectra import Comparison
@@ -63,6 +64,10 @@ class PcaStep(Workspace):
             ratio = captured / merged.total
             shares = {party: own / captured.clip(min=1e-12) for party, own in merged.captured.items()}
             loadings, notes = merged.host_loadings, self.component_notes()
+            if merged.leaks:
+                notes.append(
+                    f"Kept out of your shared scores, since they give the label away: {', '.join(merged.leaks)}."
+                )
             if len(ratio) < (components or 0):
                 notes.append(f"This method finds only as many components as the widest party has: {len(ratio)}.")
         if others := sum(len(party.columns) for party in dataset.parties) - _n_numbers(dataset.parties):
@@ -147,8 +152,9 @@ class PcaStep(Workspace):
 
         def compute() -> Merged:
             report("Merging each party's own components", 0.1)
+            leaks = leaking(data.cohort, data.dataset.label.kind, data.targets)
             with self._federation("pca", data) as federation:
-                return federation.run(task, lambda net: task.host(net, data.cohort))
+                return federation.run(task, lambda net: task.host(net, data.cohort, leaks))
 
         return remembered(data, _merged_name(method, components), Merged, compute)
 

@@ -50,7 +50,11 @@ def bars(names: list[str], values: list[float], labels: list[str], colours: list
     tooltip = [{"field": "name", "title": "Name"}, {"field": "label", "title": "Value"}]
     spec = {
         "data": {"values": table},
-        "encoding": {"y": rows("name"), "x": amount("value", axis=None), "tooltip": tooltip},
+        "encoding": {
+            "y": rows("name"),
+            "x": amount("value", axis=None, scale={"domainMax": 1.25 * max(values, default=0) or 1}),
+            "tooltip": tooltip,
+        },
         "layer": [
             {"mark": {"type": "bar", "size": 24}, "encoding": {"color": {"field": "colour", "scale": None}}},
             {"mark": bar_label(), "encoding": {"text": {"field": "label"}}},

@@ -54,9 +54,12 @@ def show(project: Project) -> None:
         with variant, frame.explained():
             st.caption(
                 "Cheung and Yu also merge patterns between parties that each hold one class of customers. Here each "
-                "outcome in your own table plays such a party, so nothing is exchanged."
+                "outcome in your own table plays such a party, so nothing is exchanged. The bars show how much "
+                "variation each method keeps with half as many patterns as you have numeric columns."
             )
-            pattern_charts.comparison(dataset, project.label_wise_pca(), by_party=False)
+            pattern_charts.comparison(
+                dataset, project.label_wise_pca(components=max(1, len(pca.host_loadings) // 2)), by_party=False
+            )
 
 
 def _method(has_collaborator: bool, refusing: list[str]) -> PcaMethod:
