@@ -81,3 +81,6 @@ def test_the_scorecard_and_the_profile_speak_in_own_units(tmp_path):
     assert traits.loc["h2", ["trait", "top", "all"]].tolist() == expected
     assert traits.loc["h1", "trait"].endswith("or later")
     assert project.profile(of="no").set_index("feature").loc["h2", "trait"] == "basic"
+    assert not project.scoring().notes
+    assert len(project.predict(host[:3].assign(h2=["gold", "glod", None]))) == 3
+    assert "never saw on 1 row (“glod”)" in project.scoring().notes[0]

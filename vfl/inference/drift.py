@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vfl.data.binning import TextBins
-from vfl.data.cells import quoted
+from vfl.data.cells import counted, quoted
 from vfl.data.encoding import Column
 
 FEWEST_ROWS = 50
@@ -41,6 +41,20 @@ def drift_warning(indices: dict[str, float], columns: list[Column], n_training: 
         f"{indices[drifted[0]]:.2f}; under {DRIFTED} is stable). The scores and the hit rate may not hold. Check the "
         "file's units, run a spot check, or train on newer data."
     )
+
+
+def new_categories(loaded: pd.DataFrame, pool: pd.DataFrame) -> list[str]:
+    """A note for each column with values that the loaded table lacks: a typing slip would pass unseen otherwise."""
+    notes = []
+    for name, values in pool.select_dtypes("category").items():
+        counts = values.value_counts()
+        new = counts[(counts > 0) & ~counts.index.isin(loaded[name].cat.categories)]
+        if len(new):
+            notes.append(
+                f"Column {quoted([str(name)])} has values that the model never saw on {counted(new.sum(), 'row')} "
+                f"({quoted(new.index.tolist())}). They are scored all the same; check their spelling."
+            )
+    return notes
 
 
 def _counts(column: Column, values: pd.Series) -> np.ndarray:

@@ -15,7 +15,7 @@ from vfl.features.space import Space
 from vfl.inference.answers import id_heading
 from vfl.inference.customers import Customers, Distinct, Known
 from vfl.inference.decision import Decision, DecisionOptions, decide
-from vfl.inference.drift import drift_warning, stability
+from vfl.inference.drift import drift_warning, new_categories, stability
 from vfl.inference.nearest import Scene
 from vfl.inference.routing import Router
 from vfl.progress import report
@@ -86,7 +86,8 @@ class Pools(Runs):
             scene = Scene(Space(columns), known, Customers(table.digests[own], features, local[own]))
         drift = stability(columns, cohort.frame(cohort.survey_rows), table.features)
         warning = drift_warning(drift, columns, len(cohort.survey_rows), len(table))
-        return Pool(chosen, name, table, local, distinct, scene, drift, warning, _notes(table, distinct, chosen))
+        notes = _notes(table, distinct, chosen) + new_categories(cohort.table.features, table.features)
+        return Pool(chosen, name, table, local, distinct, scene, drift, warning, notes)
 
     def decision(self, run: RunName = None, **options: Unpack[DecisionOptions]) -> Decision:
         """The threshold, or the tolerance, that these options come to."""
