@@ -31,15 +31,13 @@ WALKTHROUGH = (
     ("settle", "text=is settled"),
 )
 PAGES = ("data", "features", "sampling", "training", "inference", "ledger")
-# Milliseconds from a click to the end of the script run that it causes.
-TIMED_CLICK = """async element => {
-    const app = document.querySelector('[data-test-script-state]'), start = performance.now();
-    let ran = false;
-    element.click();
-    await new Promise(done => new MutationObserver((_, observer) => {
-        if (app.dataset.testScriptState === 'running') ran = true;
-        else if (ran && app.dataset.testScriptState === 'notRunning') { observer.disconnect(); done(); }
-    }).observe(app, {attributeFilter: ['data-test-script-state']}));
+# Milliseconds from a click on a link until its page has been sent in full.
+TIMED_CLICK = """async (link, name) => {
+    const start = performance.now();
+    link.click();
+    const done = () => document.querySelector('.vfl-title h1')?.textContent.toLowerCase() === name
+        && document.querySelector('[data-test-script-state=notRunning]');
+    while (!done() && performance.now() - start < 30000) await new Promise(next => setTimeout(next, 5));
     return performance.now() - start;
 }"""
 
@@ -67,7 +65,7 @@ def switch_pages(page, title: str, rounds: int) -> None:
     times = {name: [] for name in PAGES}
     for _ in range(rounds):
         for name in PAGES:
-            times[name].append(page.locator(f"[class*=st-key-step_{name}] a").evaluate(TIMED_CLICK) / 1000)
+            times[name].append(page.locator(f"[class*=st-key-step_{name}] a").evaluate(TIMED_CLICK, name) / 1000)
             page.wait_for_timeout(400)
     print(f"{title}: " + ", ".join(f"{name} {statistics.median(times[name]):.2f} s" for name in PAGES))
 
@@ -99,7 +97,7 @@ def speed(browser, scratch: str) -> None:
 def peak_memory():
     """Of the server and its workers together. Proportional set size counts a shared library once."""
     (server,) = (child for child in psutil.Process().children() if "streamlit" in child.cmdline())
-    peaks, stop = {"PSS": 0, "RSS": 0}, threading.Event()
+    peaks, stop = {"PSS": 0, "RSS": 0, "RSS without workers": 0}, threading.Event()
 
     def watch() -> None:
         while not stop.wait(0.2):
@@ -107,6 +105,7 @@ def peak_memory():
                 sizes = [process.memory_full_info() for process in (server, *server.children(recursive=True))]
                 peaks["PSS"] = max(peaks["PSS"], sum(size.pss for size in sizes))
                 peaks["RSS"] = max(peaks["RSS"], sum(size.rss for size in sizes))
+                peaks["RSS without workers"] = max(peaks["RSS without workers"], sizes[0].rss)
 
     threading.Thread(target=watch, daemon=True).start()
     yield

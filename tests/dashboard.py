@@ -67,10 +67,9 @@ def serve(scratch, project=None, hosted=False, **environment):
         command = ["streamlit", "run", "app.py", "--server.address=127.0.0.1", f"--server.port={port}"]
     else:
         command = ["vfl", "app", *([str(project)] if project else []), f"--port={port}", "--no-browser"]
-    folders = {"VFL_HOME": f"{scratch}/projects", "VFL_VISITORS": f"{scratch}/visitors", "PYTHONPATH": str(ROOT)}
-    server = subprocess.Popen(
-        [sys.executable, "-m", *command], cwd=ROOT, env=os.environ | folders | environment, stdout=subprocess.DEVNULL
-    )
+    settings = {"VFL_HOME": f"{scratch}/projects", "VFL_VISITORS": f"{scratch}/visitors", "PYTHONPATH": str(ROOT)}
+    settings["STREAMLIT_LOGGER_HIDE_WELCOME_MESSAGE"] = "true"
+    server = subprocess.Popen([sys.executable, "-m", *command], cwd=ROOT, env=os.environ | settings | environment)
     try:
         deadline = time.monotonic() + 90
         while not _listening(port):

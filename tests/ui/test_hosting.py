@@ -19,7 +19,7 @@ from vfl.ui.desk import Desk, Job
 def shared_server(tmp_path, monkeypatch):
     monkeypatch.delenv("VFL_PERSONAL", raising=False)
     monkeypatch.setenv("VFL_VISITORS", str(tmp_path / "visitors"))
-    monkeypatch.setenv("VFL_WORKERS", "2")
+    monkeypatch.setattr("vfl.ui.memory.economise", lambda: None)
     monkeypatch.setattr("streamlit.runtime.context.ContextProxy.cookies", {})  # As behind a proxy that drops them.
     monkeypatch.setattr(visitors, "_start_sweeping", lambda: None)
 

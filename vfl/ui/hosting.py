@@ -56,12 +56,6 @@ def archive_megabytes() -> int | None:
     return 4 * upload_megabytes() if is_hosted() else None
 
 
-def bound_workers() -> None:
-    """A container often sees all of its machine's cores, and each worker holds tables of its own."""
-    if not is_personal_server():
-        os.environ.setdefault("VFL_WORKERS", str(min(2, os.cpu_count() or 1)))
-
-
 def upload_megabytes() -> int:
     return int(os.environ.get("VFL_UPLOAD_MB") or 30) if is_hosted() else int(st.get_option("server.maxUploadSize"))
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from vfl.ui import engine, frame, hosting, jobs, projects, session, shelf, text, welcome
+from vfl.ui import engine, frame, hosting, jobs, memory, projects, session, shelf, text, welcome
 from vfl.ui.stages import STAGES, Stage
 from vfl.ui.status import Status
 
@@ -29,7 +29,8 @@ _statuses: ContextVar[dict[str, Status] | None] = ContextVar("statuses", default
 
 
 def run() -> None:
-    hosting.bound_workers()
+    if not hosting.is_personal_server():
+        memory.economise()
     home = st.Page(welcome.show, title="Start", default=True)
     steps = [st.Page(stage.script, title=stage.title, url_path=stage.name) for stage in STAGES.values()]
     current = st.navigation([home, *steps], position="hidden")

@@ -1,15 +1,13 @@
 """The queue on a shared server: one heavy job at a time, in order of arrival, with quick ones in a lane beside it."""
 
-import ctypes
-import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from vfl.errors import CancelledError, InputError
 from vfl.progress import report
-from vfl.ui import hosting, text
+from vfl.ui import hosting, memory, text
 from vfl.ui.desk import Job
 
 _QUICK_SECONDS = 1.5
@@ -44,16 +42,7 @@ def take(job: Job) -> Iterator[None]:
         raise
     finally:
         overdue.cancel()
-        _return_memory()
+        memory.give_back()
         with _moved:
             lane.remove(job)
             _moved.notify_all()
-
-
-def _return_memory() -> None:
-    """glibc keeps what each thread has freed, so without this every visitor's peak would add to the last one's."""
-    if arrow := sys.modules.get("pyarrow"):
-        arrow.default_memory_pool().release_unused()
-    if sys.platform == "linux":
-        with suppress(AttributeError):
-            ctypes.CDLL(None).malloc_trim(0)
