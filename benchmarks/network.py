@@ -22,7 +22,7 @@ import pandas as pd
 import psutil
 from loopback import Proxy, Wire, federation
 
-from vfl import PartyError, Project, workers
+from vfl import PartyError, Project
 from vfl.data.demos import load_demo
 from vfl.progress import Progress, watching
 
@@ -64,9 +64,8 @@ def training(folder: Path, models: list[str], *, distant: bool) -> None:
         for name in demo.guests:
             policy = servers[name].home.policy_file
             policy.write_text(policy.read_text().replace("allow = []", 'allow = ["embeddings"]'))
-        # Imports would otherwise be charged to whichever run came first.
-        train("logistic-shares", "loopback", 2000)
-        workers.warm_up()
+        # Imports and the start of worker processes would otherwise be charged to whichever run came first.
+        train("default", "loopback", 1500)
         for model in models:
             figures = {
                 where: train(model, where) for where in (["distant"] if distant else ["loopback", "one process"])

@@ -42,20 +42,18 @@ def local(tmp_path_factory, tables):
 @pytest.mark.parametrize(
     ("options", "tolerance"),
     [
-        ({"protection": "paillier"}, 1e-6),
-        ({"protection": "shares"}, 0.02),
-        ({"model": "boosting", "iterations": 2}, 0.02),
+        ({"protection": "paillier"}, 1e-9),
+        ({"protection": "shares"}, 0.002),
+        ({"model": "boosting", "iterations": 2}, 0.01),
     ],
 )
 def test_models_equal_those_of_one_process(remote, local, tables, options, tolerance):
-    """Shares round at random in their last bit, which can move a score by one step of the guest's rounding."""
+    """Shares round at random in their last bit, which can move a score by one step or break a tie between splits."""
     for project in (remote, local):
         project.train(**options)
-    pd.testing.assert_frame_equal(
-        remote.predict(tables[0]).drop(columns="prediction"),
-        local.predict(tables[0]).drop(columns="prediction"),
-        atol=tolerance,
-    )
+    scores, expected = remote.predict(tables[0]), local.predict(tables[0])
+    assert (scores["source"] == "federated").all()
+    assert (scores["probability"] - expected["probability"]).abs().mean() < tolerance
 
 
 def test_every_verb_works_from_the_command_line(tmp_path, tables, servers, local, capsys):
@@ -79,6 +77,7 @@ def test_every_verb_works_from_the_command_line(tmp_path, tables, servers, local
     assert vfl("train", "--protection=shares")["federated"]["auc"] > 0.8
     assert vfl("predict", "--rows", rows, "--out", tmp_path / "scores.csv")["federated_rows"] == 400
     assert vfl("ledger", "--settle")["paid"]["a"] > 0
+    vfl("report", "--out", tmp_path / "project" / "report.html")
     assert [party["problem"] for party in vfl("parties")["parties"]] == [None] * 3
 
     secret = Invitation.parse(servers["a"].invitation).secret
