@@ -29,7 +29,7 @@ from vfl.progress import Progress, watching
 MODELS = {
     "default": {},
     "logistic-shares": {"model": "logistic", "protection": "shares"},
-    "boosting": {"model": "boosting"},
+    "boosting": {"model": "boosting", "iterations": 10},  # Fixed, since early stopping varies from run to run.
     "neural": {"model": "neural"},
 }
 ROUND_TRIP_SECONDS, BITS_A_SECOND = 0.05, 100e6
