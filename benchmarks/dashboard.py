@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.dashboard import chromium, serve, settle
+from tests.dashboard import chromium, click, serve, settle
 
 # The button to click, and what shows once that step is done.
 WALKTHROUGH = (
@@ -89,7 +89,9 @@ def speed(browser, scratch: str) -> None:
         settle(page).locator(".st-key-train button").click()
         page.locator(".st-key-job").wait_for()
         switch_pages(page, "While boosting runs", 1)
-        if not page.locator(".st-key-job").count():
+        if page.locator(".st-key-job").count():
+            click(page, "cancel")
+        else:
             print("  (The job ended before the last of these.)")
 
 

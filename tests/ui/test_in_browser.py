@@ -8,6 +8,15 @@ pytestmark = pytest.mark.browser
 HOSTILE = "![x](pic.png) **b** :smile: www.a.example a@b.example <i>i</i> $x$ -> :red[r]"
 
 
+def choose_id(page, column):
+    # Typed, because a list opened by a click closes again if the click has also scrolled the page.
+    box = page.get_by_role("combobox", name="identifies")
+    box.scroll_into_view_if_needed()
+    settle(page)
+    box.fill(column)
+    page.get_by_role("option", name=column).first.click()
+
+
 def test_from_a_cold_deep_link_through_the_demo_and_training(browser, tmp_path):
     with serve(tmp_path) as address:
         page = visit(browser, f"{address}/training", "Load some data first")
@@ -32,14 +41,12 @@ def test_two_visitors_are_isolated_and_their_text_stays_text(browser, tmp_path):
             first.locator("input[type=file]").first.set_input_files(tmp_path / name)
             first.locator("strong", has_text=name).wait_for()
             settle(first)
-        first.get_by_role("combobox", name="identifies").click()
-        first.get_by_role("option").last.click()
+        choose_id(first, "smile")
         click(settle(first), "load", then="cannot be both the id and the label")
         alert = first.locator("[data-testid=stAlertContentError] [data-testid=stMarkdownContainer]")
         assert HOSTILE[:35] in alert.inner_text().replace("\u2060", "")
         assert alert.locator("a, img, strong, i, .katex").count() == 0
-        first.get_by_role("combobox", name="identifies").click()
-        first.get_by_role("option").first.click()
+        choose_id(first, "id")
         click(settle(first), "load", then="600 customers are known")
 
         # Even the first visitor's full address leads nowhere.
