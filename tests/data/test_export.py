@@ -68,3 +68,8 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     with pytest.raises(TypeError), replacing(path, private=False) as file:
         file.writelines([b"new", None])
     assert [(entry.name, entry.read_text()) for entry in tmp_path.iterdir()] == [("scores.csv", "old")]
+
+
+def test_a_tsv_file_has_tabs(tmp_path):
+    write_table(pd.DataFrame({"id": ["a\tb"], "score": [0.5]}), tmp_path / "scores.tsv")
+    assert (tmp_path / "scores.tsv").read_text() == 'id\tscore\n"a\tb"\t0.5\n'

@@ -162,3 +162,8 @@ def test_rows_to_score_may_be_saved_another_way():
 def test_rows_to_score_of_another_kind_are_refused(first, later):
     with pytest.raises(InputError, match=f"should hold .* but has “{later[0]}”"):
         score(later, load(first))
+
+
+def test_curled_quotes_make_no_new_category():
+    table = load(["Kid's", "Kid’s", '"Gold"', "“Gold”"])
+    assert table.features["x"].tolist() == ["kid's", "kid's", '"gold"', '"gold"']

@@ -85,9 +85,10 @@ def sample(text: Text) -> Text:
 
 
 def read_categories(text: Text) -> pd.Categorical:
-    """Text as sorted categories, where letter case and spacing make no difference and 1.0 is 1."""
+    """Text as sorted categories, where letter case, spacing and curled quotes make no difference and 1.0 is 1."""
     cells, positions = distinct(text)
     words = pc.replace_substring_regex(tidy(cells), r"\s+", " ")
+    words = pc.replace_substring_regex(pc.replace_substring_regex(words, "[‘’]", "'"), "[“”]", '"')
     words = pc.replace_substring_regex(words, r"^(-?\d+)[.,]0$", r"\1")
     codes, categories = pd.factorize(as_series(words).mask(among(words, MISSING_WORDS)), sort=True)
     return pd.Categorical.from_codes(codes[positions], categories)

@@ -23,16 +23,16 @@ _HARMLESS = r"^\s*(?:[-+]+|[-+][\d.,]+(?:[eE][-+]?\d+)?%?)\s*$"
 """Signed numbers, and the labels + and -, start like a formula but compute nothing."""
 
 
-def to_csv(frame: pd.DataFrame) -> bytes:
+def to_csv(frame: pd.DataFrame, separator: str = ",") -> bytes:
     """UTF-8 CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front; the rest is as given."""
-    header = ",".join(_csv_cells(pd.Series([str(name) for name in frame.columns])).to_pylist())
+    header = separator.join(_csv_cells(pd.Series([str(name) for name in frame.columns])).to_pylist())
     if frame.empty:
         return f"{header}\n".encode()
     columns = [_csv_cells(column) for _, column in frame.items()]
     if len(columns) == 1:
         # An empty line would not count as a row.
         columns[0] = pc.if_else(pc.equal(columns[0], ""), '""', columns[0])
-    lines = pc.binary_join_element_wise(*columns, _text(","))
+    lines = pc.binary_join_element_wise(*columns, _text(separator))
     body = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), _text("\n"))[0]
     return b"".join([header.encode(), b"\n", body.as_buffer(), b"\n"])
 
@@ -79,7 +79,7 @@ def check_writable(path: str | Path, n_rows: int = 0) -> None:
         _check_excel_rows(n_rows)
     try:
         if target.is_dir():
-            raise InputError(f"{target} is a folder. Name a file to write.")
+            raise InputError(f"Cannot write {target}, which is a folder. Name a file to write.")
         if target.is_file() or not target.exists():
             tempfile.TemporaryFile(dir=next(place for place in target.resolve().parents if place.exists())).close()
     except OSError as error:
@@ -87,17 +87,16 @@ def check_writable(path: str | Path, n_rows: int = 0) -> None:
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write Excel for .xlsx, Parquet for .parquet, and otherwise CSV, gzipped for .gz."""
+    """Write Excel for .xlsx, Parquet for .parquet, and otherwise CSV, with tabs for .tsv and gzipped for .gz."""
     check_writable(path)
     target = Path(path).expanduser()
     suffix = target.suffix.lower()
-    data = (
-        to_excel(frame)
-        if suffix == ".xlsx"
-        else frame.to_parquet(index=False)
-        if suffix == ".parquet"
-        else to_csv(frame)
-    )
+    if suffix == ".xlsx":
+        data = to_excel(frame)
+    elif suffix == ".parquet":
+        data = frame.to_parquet(index=False)
+    else:
+        data = to_csv(frame, "\t" if target.name.lower().endswith((".tsv", ".tsv.gz")) else ",")
     if suffix == ".gz":
         data = pa.compress(data, "gzip", asbytes=True)
     write_file(data, target)

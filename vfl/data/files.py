@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import os
 import re
 import zipfile
 import zlib
@@ -48,6 +49,14 @@ class Upload:
 Source: TypeAlias = str | Path | pd.DataFrame | Upload
 
 
+def source_name(source: Source) -> str:
+    if isinstance(source, pd.DataFrame):
+        return "a table"
+    if not isinstance(source, str | os.PathLike | Upload):
+        raise InputError(f"A table is a file's path or a pandas DataFrame, not {type(source).__name__}.")
+    return source.name if isinstance(source, Upload) else Path(source).name
+
+
 def read_table(source: Source) -> pd.DataFrame:
     """The cells under the header, with unique column names. The format is told from the content, not the file's name.
 
@@ -56,7 +65,7 @@ def read_table(source: Source) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         _check_size("The table", *source.shape)
         return name_columns(source, list(source.columns))
-    name = quoted([source.name if isinstance(source, Upload) else Path(source).name])
+    name = quoted([source_name(source)])
     allowance = source.allowance if isinstance(source, Upload) else 1.0
     try:
         data = _content(source, name, allowance)
