@@ -4,7 +4,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from vfl.cli import main
+from vfl.cli import main, predict_text
 
 
 @pytest.fixture
@@ -69,3 +69,10 @@ def test_reports_on_the_latest_batch(case):
     assert all(words in case.predict(reports) for words in ("A typical customer", "share of the signal", "top 5%"))
     assert case.predict(f"{reports} --json").keys() == {"explanations", "scorecard", "importance", "profile"}
     assert len(case.project.scorings()) == 1
+
+
+def test_the_scorecard_prints_rounding_error_as_zero():
+    card = pd.DataFrame({"range": ["low", "missing"], "share": 0.5, "effect": [-1.54, 1.9e-17]})
+    card.attrs["model"] = "local"
+    lines = predict_text.scorecard(card, {"host": 1.0}).text.splitlines()
+    assert [line.split()[-1] for line in lines[2:4]] == ["-1.54", "+0"]

@@ -1,6 +1,7 @@
 """The command line: one verb for each dashboard page. A verb's module imports the engine only when it runs."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,9 @@ _PARTY_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Output that Windows sends to a file or a pipe has no ε or arrows.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="vfl", description="Build one model with partners, without sharing data.")
     parser.add_argument("--version", action="version", version=f"vfl {VERSION}")
     verbs = parser.add_subparsers(title="verbs", metavar="VERB", required=True)

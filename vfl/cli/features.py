@@ -80,9 +80,8 @@ def _edited(project: Project, selection: Selection, keep: list[str], drop: list[
     from msgspec.structs import replace
 
     parties = project.dataset.parties
-    known = {name for party in parties for name in (party.name, *party.ids)}
-    if unknown := [name for name in (*keep, *drop) if name not in known]:
-        raise InputError(f"There is no usable column or party called '{unknown[0][:60]}'. `vfl features` lists them.")
+    known = list(dict.fromkeys(name for party in parties for name in (party.name, *party.ids)))
+    keep, drop = ([_known_name(known, name) for name in names] for names in (keep, drop))
     columns = {}
     for party in parties:
         whole = {name for name in (party.name,) if not any(name in other.ids for other in parties)}
@@ -90,6 +89,15 @@ def _edited(project: Project, selection: Selection, keep: list[str], drop: list[
         chosen = (set(selection.columns.get(party.name, [])) | added) - removed
         columns[party.name] = [id for id in party.ids if id in chosen]
     return replace(selection, columns=columns)
+
+
+def _known_name(known: list[str], typed: str) -> str:
+    from vfl.data.names import find_column
+
+    name = find_column(known, typed, "The selection")
+    if name is None:
+        raise InputError(f"There is no usable column or party called '{typed[:60]}'. `vfl features` lists them.")
+    return name
 
 
 def _tables(rated: FeatureReport, host: list[dict[str, Any]], guests: list[dict[str, Any]]) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from vfl.cli.verb import Outcome, Verbs, project_verb, table
+from vfl.cli.verb import Outcome, Verbs, already_done, project_verb, table
 from vfl.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,8 +45,10 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
     project.book().check()
     terms: dict[str, Any] = {name: getattr(args, name) for name in _TERMS}
     ledger = project.ledger(settle=args.settle, run=args.run, **terms)
-    for guest, path in statements:
-        write_table(project.statement(guest), path)
+    with already_done(f"Run {ledger.run.number} was settled all the same." if ledger.settlement else None):
+        for guest, path in statements:
+            write_table(project.statement(guest), path)
+        kept = project.drop_guests(ledger).guests if args.drop else None
     notes = []
     if ledger.is_settled and not (ledger.settlement and ledger.settlement.round):
         notes.append(f"Run {ledger.run.number} was settled earlier, on the terms shown. Its budget is paid only once.")
@@ -55,8 +57,8 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
         for number in project.unpaid_runs()
         if number != ledger.run.number
     ]
-    if args.drop:
-        notes.append(f"The next run trains with {', '.join(project.drop_guests(ledger).guests)}.")
+    if kept:
+        notes.append(f"The next run trains with {', '.join(kept)}.")
     return Outcome(_text(ledger), _fields(ledger), notes)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vfl.cli import predict_text
-from vfl.cli.verb import Outcome, Verbs, project_verb
+from vfl.cli.verb import Outcome, Verbs, already_done, project_verb, share
 from vfl.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,36 +25,29 @@ def add_to(verbs: Verbs) -> None:
     routing = parser.add_argument_group("whom to send to the guests")
     add, either = routing.add_argument, routing.add_mutually_exclusive_group().add_argument
     add("--route", choices=["all", "local", "nearest", "gate"], help="default: all, or gate with the next two")
-    either("--hit-rate", metavar="H", type=_share, help="of the skipped answers, how many must stand (default 0.95)")
+    either("--hit-rate", metavar="H", type=share, help="of the skipped answers, how many must stand (default 0.95)")
     either("--max-calls", metavar="N", type=int, help="the most customers to send, spot check included")
-    add("--spot-check", metavar="SHARE", type=_share, default=0.0, help="of the skipped, to send anyway as a test")
+    add("--spot-check", metavar="SHARE", type=share, default=0.0, help="of the skipped, to send anyway as a test")
     add("--price", type=float, default=0.0, help="of one call, to show costs")
     add("--preview", action="store_true", help="show what calls would buy, and make none")
 
     deciding = parser.add_argument_group("the decision")
     either = deciding.add_mutually_exclusive_group().add_argument
     either("--threshold", metavar="P|balanced", type=_threshold, help="the probability to flag from (default 0.5)")
-    either("--positive-rate", metavar="SHARE", type=_share, help="flag about this share of customers")
+    either("--positive-rate", metavar="SHARE", type=share, help="flag about this share of customers")
     either("--costs", metavar=("FALSE_ALARM", "MISS"), type=float, nargs=2, help="what each kind of error costs")
     either("--tolerance", metavar="AMOUNT", type=float, help="for a number: answers this close count as the same")
 
     add = parser.add_argument_group("free reports (without --out, on the latest batch)").add_argument
     add("--explain", metavar="ID", action="append", default=[], help="why this customer got their score; repeatable")
     add("--scorecard", action="store_true", help="what your features and each party add to the model")
-    add("--profile", metavar="SHARE", type=_share, nargs="?", const=0.1, help="describe the top scorers (default 0.1)")
+    add("--profile", metavar="SHARE", type=share, nargs="?", const=0.1, help="describe the top scorers (default 0.1)")
     add("--profile-class", metavar="CLASS", help="the class to rank by (default: the positive, or last, one)")
     add("--batch", metavar="N", type=int, help="use this saved batch instead of scoring; --out writes it again")
 
 
-def _share(text: str) -> float:
-    try:
-        return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise argparse.ArgumentTypeError("give a share such as 0.95 or 95%") from None
-
-
 def _threshold(text: str) -> float | str:
-    return "balanced" if text.lower() == "balanced" else _share(text)
+    return "balanced" if text.lower() == "balanced" else share(text)
 
 
 def _run(project: Project, args: argparse.Namespace) -> Outcome:
@@ -78,7 +71,8 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
             write_table(project.scores(args.batch), args.out)
     elif args.out:
         parts.append(_score(project, args))
-    parts += _reports(project, args)
+    with already_done(f"The scores were written to {args.out}." if args.out else None):
+        parts += _reports(project, args)
     fields = {name: value for part in parts for name, value in part.fields.items()}
     return Outcome("\n\n".join(part.text for part in parts), fields, [note for part in parts for note in part.notes])
 
@@ -105,10 +99,8 @@ def _score(project: Project, args: argparse.Namespace) -> Outcome:
         **_decision(args),
     )
     scoring = project.scoring()
-    try:
+    with already_done(f"The scores are saved: --batch {scoring.number} writes them for free."):
         write_table(scores, args.out)
-    except InputError as error:
-        raise InputError(f"{error} The scores are saved: --batch {scoring.number} writes them for free.") from error
     return predict_text.summary(scoring)
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vfl.project.state import Scoring
 
 _GATE_LINES = 9
+_ROUNDING_ERROR = 1e-9
 
 
 def summary(scoring: Scoring) -> Outcome:
@@ -24,10 +25,10 @@ def summary(scoring: Scoring) -> Outcome:
     lines = [f"Batch {scoring.number}: {scoring.rows:,} rows scored with run {scoring.run}, {sources}."]
     if scoring.predicted:
         threshold = "" if scoring.threshold is None else f" at a threshold of {scoring.threshold:.3g}"
-        lines.append(f"Predicted{threshold}: {_listed(scoring.predicted)}.")
+        lines.append(f"Predicted{threshold}: {_listed(scoring.predicted, 'as')}.")
     if scoring.calls:
         cost = f" They cost {scoring.cost:,.2f}." if scoring.price else ""
-        lines.append(f"Calls: {_listed(scoring.calls)}.{cost}")
+        lines.append(f"Calls: {_listed(scoring.calls, 'to')}.{cost}")
     if scoring.skipped:
         saved = f", which saved {scoring.saved:,.2f}" if scoring.price else ""
         lines.append(
@@ -79,7 +80,8 @@ def explanations(explained: list[Explanation]) -> Outcome:
 
 
 def scorecard(card: pd.DataFrame, importance: dict[str, float]) -> Outcome:
-    shown = card.assign(share=card["share"].map("{:.1%}".format), effect=card["effect"].map("{:+.3g}".format))
+    effect = card["effect"].mask(card["effect"].abs() < _ROUNDING_ERROR * card["effect"].abs().max(), 0.0)
+    shown = card.assign(share=card["share"].map("{:.1%}".format), effect=effect.map("{:+.3g}".format))
     shares = table(
         [["party", "share of the signal"], *([party, f"{share:.1%}"] for party, share in importance.items())]
     )
@@ -98,8 +100,8 @@ def profile(traits: pd.DataFrame, top: float) -> Outcome:
     return Outcome(text, {"profile": _records(traits)})
 
 
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+def _listed(counts: dict[str, int], word: str) -> str:
+    return ", ".join(f"{count:,} {word} {name!r}" for name, count in counts.items())
 
 
 def _rate(rate: Rate | None) -> dict[str, float] | None:

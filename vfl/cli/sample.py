@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from vfl.cli.verb import Outcome, Verbs, project_verb, table
+from vfl.cli.verb import Outcome, Verbs, project_verb, share, table
 from vfl.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def add_to(verbs: Verbs) -> None:
         help=f"boundary, centre, even, all, none, or rates from 0 to 1, {_RATE_FORM}; may be repeated",
     )
     choose("--undo", action="store_true", help="go back one step")
-    add("--share", type=float, default=0.2, help="of a cluster's rows, for boundary, centre and even (default: 0.2)")
+    add("--share", type=share, default=0.2, help="of a cluster's rows, for boundary, centre and even (default: 0.2)")
     add("--random", action="store_true", help="with --rows: a random sample in the population's proportions")
     add(
         "--clusters", metavar="K|auto", type=_count, default=argparse.SUPPRESS, help="default: the last choice, or auto"

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from typing import TYPE_CHECKING, Any
 
-from vfl.cli.verb import Outcome, Verbs, project_verb, table
+from vfl.cli.verb import Outcome, Verbs, announce, project_verb, table
 
 if TYPE_CHECKING:
     from vfl.project import Project
@@ -43,10 +42,12 @@ def _epsilon(text: str) -> float | str:
 def _run(project: Project, args: argparse.Namespace) -> Outcome:
     from msgspec import to_builtins
 
-    from vfl.data.export import write_table
+    from vfl.data.export import check_writable, write_table
 
     options: dict[str, Any] = {name: getattr(args, name) for name in _OPTIONS}
-    print(f"About {max(1, round(project.estimate(**options).seconds))} s. Ctrl+C cancels.", file=sys.stderr)
+    if args.validation_out:
+        check_writable(args.validation_out)
+    announce(project.estimate(**options).seconds)
     run = project.train(**options)
     if args.validation_out:
         write_table(project.validation_scores(run.number), args.validation_out)

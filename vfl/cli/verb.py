@@ -2,9 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from vfl.errors import InputError
 
 if TYPE_CHECKING:
     from vfl.project import Project
@@ -32,6 +35,24 @@ def project_verb(
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.set_defaults(handler=handler)
     return parser
+
+
+def share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError("give a share such as 0.95 or 95%") from None
+
+
+@contextmanager
+def already_done(what: str | None) -> Iterator[None]:
+    """An error in a last, small step must not read as if the costly one had failed too."""
+    try:
+        yield
+    except InputError as error:
+        if what is None:
+            raise
+        raise InputError(f"{error} {what}") from error
 
 
 def announce(seconds: float) -> None:

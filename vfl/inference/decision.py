@@ -44,7 +44,8 @@ class Decision:
         if self.threshold is None or not labels.any():
             return []
         found = self.answers(outputs)[labels == 1].mean()
-        advice = f"At this threshold the model finds only {found:.0%} of the positives. Lower it to find more."
+        amount = f"only {found:.0%}" if found else "none"
+        advice = f"At this threshold the model finds {amount} of the positives. Lower it to find more."
         return [advice] if found < _FEW_FOUND else []
 
 

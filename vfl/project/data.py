@@ -8,9 +8,10 @@ from typing import get_args
 import msgspec
 import numpy as np
 
+from vfl.data.cells import quoted
 from vfl.data.demos import load_demo
 from vfl.data.labels import LabelKind, encode_labels
-from vfl.data.tables import Source, load_table
+from vfl.data.tables import Source, Table, load_table
 from vfl.errors import InputError
 from vfl.federation.joining import Join, Joined
 from vfl.federation.messages import COLLABORATOR, HOST, title
@@ -22,6 +23,7 @@ from vfl.network.contacts import Listed, reference_in, required_reference
 from vfl.progress import report
 from vfl.project.base import HOST_TABLE, HostData
 from vfl.project.connections import Connections
+from vfl.project.features import all_usable, narrow_guest_notes
 from vfl.project.state import Dataset, Exchange, now
 from vfl.store.files import Vault
 
@@ -55,9 +57,11 @@ class DataStep(Connections):
         `collaborator` is an invitation, or False for none; by default one is simulated, unless a guest is remote.
         If loading fails, nothing changes.
         """
+        if guests is not None and not (isinstance(guests, Mapping) and all(isinstance(name, str) for name in guests)):
+            raise InputError('Give the guests by name, such as {"bureau": "bureau.csv"}.')
         if demo is not None:
-            if host is not None or guests:
-                raise InputError("Load either a demo or your own files, not both.")
+            if any(given is not None for given in (host, guests or None, id, label, positive, kind)):
+                raise InputError("A demo has its own tables, id and label. Load either a demo or your own files.")
             story = load_demo(demo)
             host, guests, id, label, positive = (
                 story.host,
@@ -66,9 +70,13 @@ class DataStep(Connections):
                 story.label_column,
                 story.positive,
             )
-            allow, validation_share = story.allow, validation_share or story.validation_share
+            allow = story.allow
+            validation_share = story.validation_share if validation_share is None else validation_share
         if host is None or not guests or not id or not label:
-            raise InputError("Give the host's file, at least one guest, the id column and the label column; or a demo.")
+            needs = {"the host's file": host is None, "a guest": not guests}
+            needs |= {"the id column's name": not id, "the label column's name": not label}
+            missing = ", ".join(need for need, is_missing in needs.items() if is_missing)
+            raise InputError(f"Loading also needs {missing}. Give {'these' if ',' in missing else 'it'}, or a demo.")
         share = _VALIDATION_SHARE if validation_share is None else validation_share
         _check_options(list(guests), kind, share)
         remote = _references(guests, collaborator)
@@ -95,7 +103,7 @@ class DataStep(Connections):
                     report(f"Reading the table of '{name}'", 0.7 * (place + 1) / (len(guests) + 1))
                     theirs = load_table(source, owner=f"Guest '{name}'", id_column=id)
                     parties.add_file_guest(place, theirs, policies[name])
-                    notes += theirs.notes
+                    notes += theirs.notes + _label_copy_notes(name, theirs, spec.column)
                 if collaborator is True and not has_collaborator:
                     notes.append(_NO_COLLABORATOR)
 
@@ -129,13 +137,16 @@ class DataStep(Connections):
                     training_rows=len(training),
                     parties=joined.profiles,
                     has_collaborator=federation.has_collaborator,
-                    notes=notes + joined.notes,
+                    notes=notes + joined.notes + narrow_guest_notes(joined.profiles),
                     validation_share=share,
                     unvouched=unvouched,
                 )
                 with self._database.writing() as transaction:
                     transaction.put(f"dataset/{dataset_id}", dataset)
                     transaction.put("dataset", dataset_id)
+                    # A guest that no model can use must not hold up the others.
+                    if (usable := all_usable(dataset.parties)).guests:
+                        transaction.put(f"selection/{dataset_id}", usable)
                     transaction.append(
                         "transcript", Exchange("load", dataset_id, now(), federation.transcript.traffic())
                     )
@@ -146,6 +157,17 @@ class DataStep(Connections):
         self._open = HostData(dataset, vault, parties)
         self._open.cohort = cohort
         return dataset
+
+
+def _label_copy_notes(guest: str, table: Table, label: str) -> list[str]:
+    """One table that was cut into several files often keeps its label in each of them."""
+    if not any(feature.name.casefold() == label.casefold() for feature in table.schema.features):
+        return []
+    note = (
+        f"Guest '{guest}' also has a column {quoted([label])}, and the model will learn from it. If that is the label, "
+        "the results will be too good to be true: remove it from the guest's file, and load again."
+    )
+    return [note]
 
 
 def _references(guests: Mapping[str, Source | Listed], collaborator: object) -> dict[str, str]:
@@ -185,6 +207,8 @@ def _policies(
         )
     if not all(own.epsilon is None or 0 < own.epsilon < float("inf") for own in given.values()):
         raise InputError("A guest's epsilon must be a number above 0.")
+    if any(own.min_columns < 1 for own in given.values()):
+        raise InputError("A guest's minimum of columns must be 1 or more.")
     permissions = [allow] if isinstance(allow, str) else list(allow)
     return {guest: _with_permissions(given.get(guest, GuestPolicy()), permissions) for guest in guests}
 

@@ -10,6 +10,7 @@ from typing import TypeVar, get_args
 from msgspec.structs import replace
 
 from vfl import workers
+from vfl.data.cells import counted
 from vfl.errors import InputError
 from vfl.features.importance import LABEL_BANDS, HostFeature, rate_host
 from vfl.features.offer import RankColumns
@@ -198,7 +199,7 @@ class FeaturesStep(Workspace):
 
     def full_selection(self) -> Selection:
         """Every column that may train. Pass it to `select`."""
-        return Selection({party.name: _sellable(party, party.ids) for party in self.dataset.parties})
+        return all_usable(self.dataset.parties)
 
     def _with_guests(self, selection: Selection, ranked: dict[str, list[str]], top: int | None) -> Selection:
         columns = {
@@ -237,6 +238,19 @@ def strictest_policy(dataset: Dataset) -> GuestPolicy:
 def minimum_of(party: PartyProfile) -> int:
     """The fewest columns that the party lets a model use, unless it uses none."""
     return party.policy.min_columns if party.policy else 0
+
+
+def all_usable(parties: Iterable[PartyProfile]) -> Selection:
+    return Selection({party.name: _sellable(party, party.ids) for party in parties})
+
+
+def narrow_guest_notes(parties: Iterable[PartyProfile]) -> list[str]:
+    return [
+        f"'{party.name}' has {counted(len(party.ids), 'usable column')}, so no model can use it: its minimum is "
+        f"{minimum_of(party)}, because a score over fewer would give them away."
+        for party in parties
+        if len(party.ids) < minimum_of(party)
+    ]
 
 
 def refusing_components(guests: Iterable[PartyProfile]) -> list[str]:
@@ -290,11 +304,7 @@ def _notes(dataset: Dataset, host: list[HostFeature], guests: list[GuestFeature]
             f"Possible leak of the label: {', '.join(leaks)}. One column that all but gives the answer is usually "
             "recorded after the outcome. Leave it out unless it is known when you score a customer."
         )
-    notes += [
-        f"'{guest.name}' has {len(guest.ids)} usable column(s), and lets a model use no fewer than {minimum_of(guest)}."
-        for guest in dataset.guests
-        if len(guest.ids) < minimum_of(guest)
-    ]
+    notes += narrow_guest_notes(dataset.guests)
     if dataset.label.kind != "binary":
         notes.append(
             "Information value applies to a label with two classes. For this label, a guest's column is rated by the "

@@ -1,7 +1,6 @@
 """Rows to score, and everything about them that is known before a guest is paid."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -9,7 +8,8 @@ import pandas as pd
 
 from vfl.data.cells import counted, quoted
 from vfl.data.demos import load_demo
-from vfl.data.tables import Source, Table, Upload, load_rows
+from vfl.data.files import source_name
+from vfl.data.tables import Source, Table, load_rows
 from vfl.errors import InputError
 from vfl.features.space import Space
 from vfl.inference.answers import id_heading
@@ -55,12 +55,12 @@ class Pools(Runs):
     def pool(self, rows: Source | Pool | None = None, *, run: RunName = None) -> Pool:
         """Read the rows (by default the demo's pool) and score them locally. No guest is contacted."""
         if isinstance(rows, Pool):
-            if run is not None and self.run(run).number != rows.run.number:
-                raise InputError(f"These rows were read for run {rows.run.number}. Read them again for run {run}.")
+            if run is not None and (other := self.run(run).number) != rows.run.number:
+                raise InputError(f"These rows were read for run {rows.run.number}. Read them again for run {other}.")
             return rows
         chosen = self.run(run)
         data, models = self._data(chosen.dataset), self._models(chosen)
-        name = DEMO_POOL if rows is None else _name(rows)
+        name = DEMO_POOL if rows is None else source_name(rows)
         if rows is None:
             if data.dataset.demo is None:
                 raise InputError("Give a file with the customers to score: their ids and your own columns.")
@@ -127,10 +127,6 @@ class Pools(Runs):
 def check_price(price: float) -> None:
     if not 0 <= price < np.inf:
         raise InputError(f"The price of a call must be a number, 0 or more, not {price}.")
-
-
-def _name(rows: Source) -> str:
-    return "a table" if isinstance(rows, pd.DataFrame) else (rows if isinstance(rows, Upload) else Path(rows)).name
 
 
 def _refuse_many_versions(table: Table, distinct: Distinct) -> None:

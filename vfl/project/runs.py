@@ -13,7 +13,7 @@ from vfl.models.settings import MODEL_TITLES, PROTECTION_TITLES, Settings
 from vfl.project.base import Workspace
 from vfl.project.state import Run, Selection
 
-RunName = int | str | None
+RunName = Run | int | str | None
 
 
 class Runs(Workspace):
@@ -25,7 +25,9 @@ class Runs(Workspace):
     def run(self, number: RunName = None) -> Run:
         """The run with that number; by default the latest, or the one picked with `choose` since."""
         runs = self.runs(everything=True)
-        if number is None:
+        if isinstance(number, Run):
+            number = number.number
+        elif number is None:
             number = self._database.get(f"chosen/{self.dataset.id}", int)
             if number is None:
                 raise InputError("No model has been trained on this data yet. Train one first.")
