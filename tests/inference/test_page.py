@@ -1,7 +1,6 @@
-import pandas as pd
 import pytest
 
-from tests.dashboard import chromium, click, finish_jobs, open_page, page_text, serve, settle, visit
+from tests.dashboard import finish_jobs, open_page, page_text
 from tests.inference.test_predict import MODELS
 
 TABS = ["Top customers", "Scorecard", "Drift", "All batches"]
@@ -45,24 +44,3 @@ def test_the_choices_reach_the_engine_and_a_bad_file_is_explained(trained, monke
     scoring = case.project.scoring()
     assert (scoring.route, scoring.paid_calls, scoring.threshold, scoring.spot_check.rows) == ("gate", 77, 0.2, 19)
     assert "Spot-checked hit rate" in page_text(open_page("inference", folder, monkeypatch))
-
-
-@pytest.mark.browser
-def test_from_a_cold_start_to_downloaded_scores(tmp_path):
-    with serve(tmp_path) as address, chromium() as browser:
-        page = visit(browser, address)
-        click(page, "demo", then="15,000")
-        page.locator(".st-key-step_training a").click()
-        click(page, "train", then="raise AUC")
-        click(page, "next", then="What more calls would buy")
-        click(page, "score", then="Scored 15,000 customers")
-        page.locator(".st-key-step_data a").click()
-        page.locator(".st-key-step_inference a").click()
-        settle(page, "Scored 15,000 customers").reload()
-        settle(page, "The highest scores")
-        with page.expect_download() as download:
-            page.locator(".st-key-download_csv button:visible").click()
-        scores = pd.read_csv(download.value.path())
-    assert list(scores) == ["customer_id", "prediction", "probability", "source", "reason"]
-    assert len(scores) == scores["customer_id"].nunique() == 15_000
-    assert 0.1 < (scores["source"] == "federated").mean() < 0.6

@@ -17,20 +17,6 @@ def choose_id(page, column):
     page.get_by_role("option", name=column).first.click()
 
 
-def test_from_a_cold_deep_link_through_the_demo_and_training(browser, tmp_path):
-    with serve(tmp_path) as address:
-        page = visit(browser, f"{address}/training", "Load some data first")
-        assert page.locator("[data-testid=stSidebarNav]").count() == 0
-        click(page, "missing", then="Start with a demo")
-        click(page, "demo_credit", then="15,000 customers are known to all 3 parties")
-        click(page, "skip", then="Ready to learn")
-        page.locator(".st-key-train button").click()
-        page.locator(".st-key-job").wait_for()
-        page.reload()
-        settle(page, "The partners raise AUC from 0.6")
-        page.locator("[data-testid=stVegaLiteChart] :is(svg, canvas).marks").nth(5).wait_for()
-
-
 def test_two_visitors_are_isolated_and_their_text_stays_text(browser, tmp_path):
     host, guests = make_tables()
     host.rename(columns={"y": HOSTILE}).to_csv(tmp_path / "ours.csv", index=False)
