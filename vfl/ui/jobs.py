@@ -53,19 +53,21 @@ def button(
     work: Callable[[], object],
     *,
     seconds: float | None = None,
-    inputs: object = None,
-    extra: Extra | None = None,
+    note: str = "",
     **options: Any,
 ) -> None:
-    """A button with key `name` and a time estimate, then the job's progress or error. `options` go to `st.button`."""
+    """A button with key `name`, a `note` and a time estimate, then the job's progress or error.
+
+    `options` go to `st.button`.
+    """
     options = {"type": "primary"} | options | {"disabled": busy() or options.get("disabled", False)}
     with st.container(horizontal=True, vertical_alignment="center"):
         clicked = st.button(label, key=name, **options)
         if seconds is not None:
-            st.caption(f"Takes {text.about(seconds)}", width="content")
+            st.caption(f"{note} Takes {text.about(seconds)}.".lstrip(), width="stretch")
     if clicked:
-        start(name, title, work, seconds=seconds, inputs=inputs)
-    panel(name, extra)
+        start(name, title, work, seconds=seconds)
+    panel(name)
 
 
 def ensure(
@@ -74,21 +76,17 @@ def ensure(
     """The result of `work` for these `inputs`, started without a click. Until then None, with progress shown here."""
     job = session.desk().job(name)
     if job and job.inputs == inputs:
-        if job.succeeded:
+        # Asked only once, because the job may end at any moment.
+        is_running = job.is_running
+        if not is_running and job.succeeded:
             found: T = job.result
             return found
-        panel(name)
-        if job.is_running or not st.button("Try again", key=f"{name}_again", disabled=busy()):
+        _show(job, None)
+        if is_running or not st.button("Try again", key=f"{name}_again", disabled=busy()):
             return None
     if not busy():
         start(name, title, work, seconds=seconds, inputs=inputs)
     return None
-
-
-def result(name: str, inputs: object = None) -> Any:
-    """What the latest job of that name returned, if it succeeded on the current data and with these `inputs`."""
-    job = session.desk().job(name)
-    return job.result if job and job.succeeded and job.inputs == inputs else None
 
 
 def busy() -> bool:
@@ -102,14 +100,12 @@ def is_running(name: str) -> bool:
 
 def panel(name: str, extra: Extra | None = None) -> None:
     """Show that job's progress or error here, instead of at the top of the page. `extra` draws under the bar."""
-    job = session.desk().job(name)
-    if job and not job.succeeded:
-        st.session_state[_SHOWN] = job
+    if job := session.desk().job(name):
         _show(job, extra)
 
 
 def begin_page() -> None:
-    st.session_state[_SHOWN], st.session_state[_RUNNING] = None, session.desk().running
+    st.session_state[_SHOWN], st.session_state[_RUNNING] = set(), session.desk().running
 
 
 def show_unclaimed() -> None:
@@ -119,19 +115,24 @@ def show_unclaimed() -> None:
         # It ended while the page was being drawn, so part of the page is from before.
         st.rerun()
     job = session.desk().latest
-    if job and not job.succeeded and not job.dismissed and st.session_state.get(_SHOWN) is not job:
+    if job and not job.dismissed:
         _show(job, None)
 
 
 def _show(job: Job, extra: Extra | None) -> None:
+    """Once on a page: a second progress bar would repeat its keys, which Streamlit refuses."""
+    shown: set[Job] = st.session_state.setdefault(_SHOWN, set())
+    if job in shown:
+        return
+    shown.add(job)
     if job.is_running:
         _progress(job, extra)
-        return
-    job.dismissed = True
-    if job.was_cancelled:
-        st.info(text.literal(job.error), icon=":material/cancel:")
-    else:
-        st.error(text.literal(job.error), icon=":material/error:")
+    elif job.error is not None:
+        job.dismissed = True
+        if job.was_cancelled:
+            st.info(text.literal(job.error), icon=":material/cancel:")
+        else:
+            st.error(text.literal(job.error), icon=":material/error:")
 
 
 @st.fragment(run_every=_REFRESH_SECONDS)
@@ -144,7 +145,7 @@ def _progress(job: Job, extra: Extra | None) -> None:
             st.markdown(f"**{text.literal(job.title)}** &nbsp; :gray[{_timing(job)}]", width="stretch")
             stopping = progress.cancelled.is_set()
             st.button("Stopping" if stopping else "Cancel", key="cancel", on_click=progress.cancel, disabled=stopping)
-        st.progress(progress.fraction, text.literal(progress.stage))
+        st.progress(progress.fraction, text.literal(text.partners(progress.stage)))
         if extra:
             extra(progress)
 
