@@ -59,7 +59,7 @@ def test_without_permission_the_page_names_who_must_give_it(tmp_path, monkeypatc
     project = rated_project(tmp_path)
     project.pca()
     app = on_tab(open_page("features", project.folder, monkeypatch), "Joint patterns (PCA)").run()
-    assert "permission of a, b" in page_text(app)
+    assert "a and b must allow" in page_text(app)
     assert not {"plot", "use_components"} & {button.key for button in app.button}
 
 

@@ -53,7 +53,7 @@ def test_the_report_states_what_the_project_recorded(finished):
     assert f"from {run.local['auc']:.3f} to {run.federated['auc']:.3f}" in said["Lift"]
     assert "10 of 11 usable" in said["Features"]
     assert "900 of the 1,500" in said["Sample"]
-    assert f"saved {batch.skipped:,} of 2,000 calls" in said["Savings"]
+    assert f"{batch.skipped:,} of 2,000 calls to the partners were saved" in said["Savings"]
     assert all(f"{tokens:,}" in said["Payouts"] for tokens in finished.book().balances.values())
     assert finished.book().seals[-1] in said["Payouts"]
     crossed = {crossing.release for exchange in finished.transcript() for crossing in exchange.traffic.crossings}

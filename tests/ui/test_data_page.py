@@ -46,3 +46,15 @@ def test_a_failed_load_says_why_and_keeps_the_files(tmp_path, monkeypatch):
     finish_jobs(app.button(key="load").click().run(), tmp_path / "p")
     assert "ids match" in app.error[0].value
     assert not app.button(key="load").disabled
+
+
+def test_a_partner_with_one_feature_is_flagged_and_can_be_allowed(tmp_path, monkeypatch):
+    folder = tmp_path / "p"
+    app = upload(folder, monkeypatch, *make_tables(widths=(3, 1)))
+    finish_jobs(app.button(key="load").click().run(), folder)
+    assert "A cannot join a model yet" in app.warning[0].value
+    app.checkbox(key="allow_few_features").check().run()
+    assert not finish_jobs(app.button(key="load").click().run(), folder).warning
+    app.switch_page("pages/training.py").run()
+    finish_jobs(app.button(key="train").click().run(), folder)
+    assert list(Project(folder).run().guests) == ["A"]

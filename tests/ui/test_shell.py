@@ -49,6 +49,21 @@ def test_a_job_shows_on_every_page_blocks_others_and_can_be_cancelled(tmp_path, 
     assert not app.switch_page("pages/training.py").run().button(key="train").disabled
 
 
+def test_a_running_job_and_an_earlier_failure_share_a_page(tmp_path, monkeypatch):
+    app, desk = open_page("data", tmp_path / "p", monkeypatch), shelf.desk_at(tmp_path / "p")
+    app.file_uploader(key="host_file_0").upload("ours.csv", make_tables()[0].to_csv(index=False).encode()).run()
+    finish_jobs(app, desk.folder)
+    failed, running = Job("load", "Loading", 1, None), Job("read", "Reading", 1, None)
+    desk.start(failed, desk.project.load)
+    assert failed.finished.wait(10)
+    desk.start(running, lambda: running.progress.cancelled.wait(60))
+    app.run()
+    running.progress.cancel()
+    assert not app.exception
+    assert [button.key for button in app.button].count("cancel") == 1
+    assert app.error[0].value == text.literal(failed.error)
+
+
 def test_an_unexpected_failure_shows_no_details(tmp_path):
     desk, job = Desk(tmp_path), Job("x", "X", None, None)
     desk.start(job, lambda: {}["/secret/path"])
@@ -92,6 +107,13 @@ def test_numbers_read_well():
     assert [text.size(size) for size in (1, 1_500, 22e6, 3e9)] == ["1 byte", "1.5 kB", "22 MB", "3.0 GB"]
     assert [text.about(seconds) for seconds in (0.2, 14.4, 300)] == ["about 1 s", "about 14 s", "about 5 min"]
     assert text.metric("auc", -0.01, signed=True) == "−0.010"
+
+
+def test_the_engines_guests_are_partners_but_users_guests_stay():
+    said = "Guest 'the guest' lacks “a guest”, so the guests' rows and a guest's column skip the guests.csv."
+    assert text.partners(said) == (
+        "Partner 'the guest' lacks “a guest”, so the partners' rows and a partner's column skip the guests.csv."
+    )
 
 
 def test_vfl_app_explains_a_bad_port_or_project(tmp_path, capsys):

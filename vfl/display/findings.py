@@ -1,4 +1,4 @@
-"""A run's result in one sentence."""
+"""Results and cautions, in one sentence each."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from vfl.display import text
 
 if TYPE_CHECKING:
+    from vfl.data.labels import LabelSpec
     from vfl.project.state import Run
 
 
@@ -23,3 +24,9 @@ def lift(run: Run, metric: str) -> tuple[str, Literal["good", "plain", "warning"
     if run.lift.high < 0:
         return f"This model does worse with partners: {title} falls from {alone} to {together}", "warning"
     return f"{who} make{s} no clear difference: {title} {alone} alone, {together} together", "plain"
+
+
+def caution(warning: str, label: LabelSpec) -> str:
+    """A warning about a batch, with the outcome called by its name."""
+    sought = f"the “{text.shorten(label.classes[1])}” cases" if label.kind == "binary" else "the positives"
+    return text.partners(warning).replace("the positives", sought)

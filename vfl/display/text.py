@@ -15,6 +15,12 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Links, :shortcodes: and arrows are found after backslashes are removed, so an invisible joiner breaks them up.
 _FOUND_LATER = re.compile(r"(?<=:)(?=\S)|(?<=www)(?=\.)|(?=@)|(?<=[-<>])(?=[->=])", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
+# Quoted names come first, so that they are passed over: a hotel has columns about guests.
+_GUEST = re.compile(
+    r"(?P<name>“[^”]*”|(?<!\w)'[^']*')"
+    r"|(?P<before>\b(?:[Tt]he|[Aa]|[Ee]ach|[Ee]very|[Nn]o|[Oo]ne|any) )guest(?=s?\b(?!\.\w))"
+    r"|\b(?P<initial>[Gg])uest(?= ')"
+)
 
 METRIC_TITLES = {
     "auc": "AUC",
@@ -44,6 +50,15 @@ def literal(text: object) -> str:
     """For anything that renders Markdown: labels, captions, alerts, tabs, options, help."""
     one_line = " ".join(str(text).split())
     return _PUNCTUATION.sub(r"\\\g<0>", _FOUND_LATER.sub(_WORD_JOINER, one_line))
+
+
+def partners(sentence: str) -> str:
+    """A sentence of the engine's, whose guests are the pages' partners."""
+
+    def reworded(found: re.Match[str]) -> str:
+        return found["name"] or ("Partner" if found["initial"] == "G" else f"{found['before'] or ''}partner")
+
+    return _GUEST.sub(reworded, sentence)
 
 
 def shorten(text: str, length: int = 40) -> str:

@@ -53,7 +53,8 @@ def privacy(facts: Facts) -> Markup:
     )
     if not spent.trainings:
         detail = "Only the neural network adds noise. The partners were sent exact sums over groups of customers."
-        return section("Privacy spent", "No noise was added, so ε is unbounded.", paragraph(f"{detail} {meaning}"))
+        finding = "No noise was added, so the privacy budget ε is unbounded."
+        return section("Privacy spent", finding, paragraph(f"{detail} {meaning}"))
     amounts = [
         ("This run", spent.run, "on its own"),
         ("Trainings with noise", spent.noised, f"{spent.trainings} in all"),

@@ -41,7 +41,7 @@ def lift(facts: Facts) -> Markup:
         paragraph(basis),
         table(header, rows, "lrrr"[: len(header)]),
         side_by_side(*figures),
-        notes(run.notes),
+        notes([*map(text.partners, run.notes)]),
         _other_runs(facts),
     )
 

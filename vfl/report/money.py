@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from vfl.display import text
+from vfl.display import findings, text
 from vfl.incentives import wording
 from vfl.incentives.terms import RULE_TITLES
 from vfl.report import charts
@@ -20,13 +20,11 @@ def savings(facts: Facts) -> Markup:
         return not_taken("Savings", "No customers have been scored yet.")
     skipped, customers = sum(batch.skipped for batch in batches), sum(batch.customers for batch in batches)
     if skipped:
-        finding = (
-            f"Routing saved {skipped:,} of {customers:,} calls to the partners ({text.percent(skipped / customers)})"
-        )
+        finding = f"{skipped:,} of {customers:,} calls to the partners were saved ({text.percent(skipped / customers)})"
         saved = sum(batch.saved for batch in batches)
         finding += f", worth {saved:,.2f} at your price." if saved else "."
     else:
-        finding = f"{text.count(sum(batch.rows for batch in batches), 'row')} scored, and no call was saved by routing."
+        finding = f"{text.count(sum(batch.rows for batch in batches), 'row')} scored, and no call was saved."
     rows = [
         [
             explained(f"{batch.number}. {batch.pool}", f"Run {batch.run}, {batch.created:%d %b %Y}"),
@@ -42,9 +40,8 @@ def savings(facts: Facts) -> Markup:
     )
     earlier = [f"Only the latest {len(rows)} of {len(batches)} batches are listed."] * (len(rows) < len(batches))
     header = ["Batch", "Asked about", "Rows", "Calls", "Skipped", "Expected hit rate", "Observed hit rate"]
-    return section(
-        "Savings", finding, table(header, rows, "llrrrrr"), notes([meaning, *earlier, *batches[-1].warnings])
-    )
+    cautions = [findings.caution(warning, facts.dataset.label) for warning in batches[-1].warnings]
+    return section("Savings", finding, table(header, rows, "llrrrrr"), notes([meaning, *earlier, *cautions]))
 
 
 def payouts(facts: Facts) -> Markup:
@@ -102,4 +99,5 @@ def _balances(facts: Facts) -> list[Markup]:
         rows.append([facts.chip(guest), f"{rewards:,}", f"{balance - rewards:,}", f"{balance:,}"])
     totals = table(["Partner", "Rewards", "Call fees", "Total"], rows, "lrrr")
     caption = f"All tokens paid, in {text.count(len(book.rounds), 'round')}"
-    return [*parts, figure(caption, totals), notes([f"Seal of entry {len(book.entries)}: {book.seals[-1]}"])]
+    seal = f"An edit to any entry would change this seal, of entry {len(book.entries)}: {book.seals[-1]}"
+    return [*parts, figure(caption, totals), notes([seal])]

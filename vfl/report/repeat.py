@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from vfl.data.demos import DEMOS
 from vfl.display import text
+from vfl.federation.policy import GuestPolicy
 from vfl.models.settings import MODEL_TITLES, PROTECTION_TITLES
 from vfl.report.facts import Facts
 from vfl.report.markup import code, notes, section, table
@@ -29,6 +30,8 @@ def settings(facts: Facts) -> Markup:
     lines = ["Options not shown are automatic. Keys, masks and noise are never reused, so figures can differ a little."]
     if dataset.demo is None:
         lines.append("Put each party's file or invitation in place of FILE.")
+    if any(guest.policy and guest.policy.min_columns < GuestPolicy().min_columns for guest in dataset.guests):
+        lines.append("A partner allowed a model with fewer of its columns than usual, which these commands do not.")
     if facts.samples:
         lines.append("The same rows are drawn if your features were the same when you sampled as when you trained.")
     elif facts.rows < dataset.training_rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
@@ -44,9 +45,9 @@ def bar_label() -> Spec:
     return {"type": "text", "align": "left", "dx": 6, "fontSize": 13, "color": ink()}
 
 
-def bars(names: list[str], values: list[float], labels: list[str], colours: list[str]) -> None:
+def bars(names: list[str], values: Sequence[float], labels: list[str], colours: list[str]) -> None:
     """Horizontal bars, each with its label at the end."""
-    table = {"name": names, "value": values, "label": labels, "colour": colours}
+    table = {"name": names, "value": list(values), "label": labels, "colour": colours}
     tooltip = [{"field": "name", "title": "Name"}, {"field": "label", "title": "Value"}]
     spec = {
         "data": {"values": table},
@@ -64,17 +65,11 @@ def bars(names: list[str], values: list[float], labels: list[str], colours: list
 
 
 def party_scale(dataset: Dataset) -> Spec:
-    """A colour scale over `text.party` names; in Altair, `alt.Scale(**party_scale(dataset))`."""
+    """A colour scale over `text.party` names."""
     colours = palette.parties(dataset)
     return {"domain": [text.party(dataset, name) for name in colours], "range": list(colours.values())}
 
 
-def show(chart: Any, *, height: int | None = None, **options: Any) -> Any:
-    """Draw an Altair chart or, much faster, a Vega-Lite dictionary. `options` go to Streamlit."""
-    if height:
-        options["height"] = height
-    if isinstance(chart, dict):
-        return st.vega_lite_chart({"padding": _PADDING} | chart | {"config": _CONFIG}, width="stretch", **options)
-    styled = chart.copy(deep=False)
-    styled.config = _CONFIG
-    return st.altair_chart(styled, width="stretch", **options)
+def show(spec: Spec, *, height: int, alt: str | None = None) -> None:
+    """Draw a Vega-Lite dictionary, which is much faster than building an Altair chart."""
+    st.vega_lite_chart({"padding": _PADDING} | spec | {"config": _CONFIG}, width="stretch", height=height, alt=alt)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from vfl.errors import CancelledError, InputError, VflError
 from vfl.progress import Progress, checkpoint, watching
-from vfl.ui import engine, hosting
+from vfl.ui import engine, hosting, text
 
 if TYPE_CHECKING:
     from vfl.project import Project
@@ -111,4 +111,4 @@ def explain(error: VflError | OSError | MemoryError) -> str:
         return "There is not enough memory for this. Use fewer rows or columns."
     if isinstance(error, OSError):
         return f"The project's files cannot be read or written ({error.strerror or 'unknown cause'})."
-    return str(error)
+    return text.partners(str(error))

@@ -37,7 +37,8 @@ def figures(items: Sequence[tuple[str, str, str]]) -> None:
 
 def notes(lines: Sequence[str]) -> None:
     if lines:
-        st.html(f'<ul class="vfl-notes">{"".join(f"<li>{escape(line)}</li>" for line in lines)}</ul>')
+        items = "".join(f"<li>{escape(text.partners(line))}</li>" for line in lines)
+        st.html(f'<ul class="vfl-notes">{items}</ul>')
 
 
 def chip(name: str, colour: str) -> str:

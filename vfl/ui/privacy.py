@@ -4,11 +4,10 @@ import math
 
 import streamlit as st
 
-from vfl.display import palette, text
 from vfl.project import Project
 from vfl.project.privacy import PrivacySpent, Sweep
 from vfl.project.state import Run
-from vfl.ui import charts, frame, jobs
+from vfl.ui import charts, frame, jobs, palette, text
 
 _LINES = {False: "Selected features", True: "Partners' own picks (PCA)"}
 _GUARANTEE = """
@@ -111,7 +110,7 @@ def _chart(sweep: Sweep) -> None:
             axis={"format": ".1~%" if sweep.metric == "accuracy" else ".2f"},
             title=title,
         ),
-        "color": {"field": "line", "sort": None, "scale": {"range": [palette.FEDERATED, palette.GUESTS[0]]}},
+        "color": {"field": "line", "sort": None, "scale": {"range": [palette.FEDERATED, palette.MUTED]}},
         "tooltip": [
             {"field": "line", "title": "Features"},
             {"field": "epsilon", "title": "ε"},

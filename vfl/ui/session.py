@@ -7,9 +7,10 @@ address only where a proxy keeps cookies from the server.
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import streamlit as st
 
@@ -19,6 +20,10 @@ from vfl.ui.shelf import Shelf, desk_at
 
 if TYPE_CHECKING:
     from vfl.project import Project
+
+T = TypeVar("T")
+
+LASTING: dict[str, Any] = {"persist_state": "session"}  # For a widget that keeps its value through a page switch.
 
 _SEAT = "vfl_seat"
 _COOKIE = "vfl_visitor"
@@ -55,6 +60,15 @@ def desk() -> Desk:
 
 def project() -> Project:
     return desk().project
+
+
+def kept(name: str, inputs: object, work: Callable[[], T]) -> T:
+    """What `work` returns, done again only when `inputs` change, since every click draws the page again."""
+    store = desk().kept
+    entry: tuple[object, T] | None = store.get(name)
+    if entry is None or entry[0] != inputs:
+        entry = store[name] = inputs, work()
+    return entry[1]
 
 
 def open_project(name: str) -> None:

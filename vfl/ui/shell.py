@@ -102,7 +102,7 @@ def _sidebar(home: st.Page, here: str, statuses: dict[str, Status]) -> None:
                 )
     with st.container(key="projects_box", gap="xsmall"):
         if statuses["data"].done:
-            st.caption(text.literal(text.shorten(session.project_name(), 26)))
+            st.caption(f"Open: **{text.literal(text.shorten(session.project_name(), 20))}**")
         if st.button("Projects", key="projects", icon=":material/folder_open:", width="stretch"):
             projects.dialog()
         if statuses["data"].done and hosting.is_hosted():

@@ -11,7 +11,7 @@ from vfl.federation.joining import PartyProfile
 from vfl.project import Project
 from vfl.project.state import Dataset
 from vfl.ui import charts, frame, palette, text
-from vfl.ui.data.words import KINDS, PERMISSIONS
+from vfl.ui.data.words import FEW_FEATURES, KINDS, PERMISSIONS
 
 _CLASSES_DRAWN = 12
 _SMALL_OVERLAP = 0.1
@@ -20,6 +20,7 @@ _SMALL_OVERLAP = 0.1
 def show(project: Project) -> None:
     dataset = project.dataset
     _finding(dataset)
+    _too_narrow(dataset)
     colours = palette.parties(dataset)
     cards = "".join(_card(dataset, party, colours[party.name]) for party in dataset.parties)
     st.html(f'<div class="vfl-parties">{cards}</div>')
@@ -62,12 +63,24 @@ def _finding(dataset: Dataset) -> None:
     )
 
 
+def _too_narrow(dataset: Dataset) -> None:
+    for guest in dataset.guests:
+        if guest.policy and 0 < len(guest.columns) < guest.policy.min_columns:
+            st.warning(
+                f"**{text.literal(text.party(dataset, guest.name))} cannot join a model yet.** It has "
+                f"{text.count(len(guest.columns), 'usable feature')}, and scores from fewer than "
+                f"{guest.policy.min_columns} would give their values away. Leave it out on the Features page or, for "
+                f"an uploaded partner, load the files again below with **{FEW_FEATURES[0]}** under **More options**.",
+                icon=":material/lock:",
+            )
+
+
 def _card(dataset: Dataset, party: PartyProfile, colour: str) -> str:
-    if party.policy is None:
-        role = "Holds the outcome"
-    else:
-        allowed = [PERMISSIONS[name][0].lower() for name in party.policy.allow]
-        role = f"Allows {', '.join(allowed)}" if allowed else "Discloses only sums and final scores"
+    role, allowed = "Holds the outcome", ""
+    if party.policy:
+        allowed = "\n".join(". ".join(PERMISSIONS[name]) for name in party.policy.allow)
+        role = "Discloses sums, final scores and, if asked, a summary of each customer"
+        role = role if allowed else "Discloses only sums and final scores"
     facts = {
         "customers": f"{party.rows:,}",
         "features": f"{len(party.columns):,}",
@@ -75,7 +88,7 @@ def _card(dataset: Dataset, party: PartyProfile, colour: str) -> str:
     }
     cells = "".join(f"<div><b>{escape(value)}</b><span>{name}</span></div>" for name, value in facts.items())
     chip = frame.chip(text.party(dataset, party.name), colour)
-    return f"<div>{chip}<section>{cells}</section><small>{escape(role)}</small></div>"
+    return f'<div>{chip}<section>{cells}</section><small title="{escape(allowed)}">{role}</small></div>'
 
 
 def _overlap(dataset: Dataset) -> None:
@@ -111,7 +124,7 @@ def _classes(dataset: Dataset) -> None:
         rest = counts.iloc[_CLASSES_DRAWN - 1 :]
         counts = pd.concat([counts.iloc[: _CLASSES_DRAWN - 1], pd.Series({f"{len(rest)} others": rest.sum()})])
     labels = [f"{text.percent(count / dataset.aligned_rows)} ({count:,})" for count in counts]
-    colours = [palette.MUTED, palette.HOST] if dataset.label.kind == "binary" else [palette.HOST] * len(counts)
+    colours = palette.outcomes(dataset.label, 2) if dataset.label.kind == "binary" else [palette.HOST] * len(counts)
     charts.bars(list(counts.index), counts.tolist(), labels, colours)
 
 

@@ -8,10 +8,11 @@ import streamlit as st
 
 from vfl.data.tables import Upload
 from vfl.errors import InputError
+from vfl.federation.policy import GuestPolicy
 from vfl.project import Project
 from vfl.ui import frame, hosting, jobs, session, text, uploads
 from vfl.ui.data.draft import Draft, DraftTable
-from vfl.ui.data.words import KINDS, PERMISSIONS
+from vfl.ui.data.words import FEW_FEATURES, KINDS, PERMISSIONS
 from vfl.ui.remote import joining
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 4, 60
@@ -116,7 +117,8 @@ def _load_form(project: Project, files: Draft, host: DraftTable) -> None:
         with right:
             share = choose("share", "Customers held back to check models", [0.1, 0.2, 0.3, 0.4, 0.5], 0.2, text.percent)
         st.caption("Partners disclose only sums over groups and final scores. For these files you can allow more:")
-        allow = [name for name, words in PERMISSIONS.items() if _tick(files, name, f"**{words[0]}.** {words[1]}")]
+        allow = [name for name, words in PERMISSIONS.items() if _tick(files, name, *words)]
+        policy = GuestPolicy(min_columns=1) if _tick(files, "few_features", *FEW_FEATURES) else None
 
     guests, collaborator = joining.with_invited(files.guest_sources()), joining.collaborator()
     if not guests:
@@ -133,6 +135,7 @@ def _load_form(project: Project, files: Draft, host: DraftTable) -> None:
             kind=kind,
             positive=positive,
             allow=allow,
+            policy=policy,
             collaborator=collaborator,
             validation_share=share,
         ),
@@ -162,7 +165,8 @@ def _choice(
     return st.selectbox(label, options, format_func=title, key=key, on_change=keep, placeholder=_AUTOMATIC)
 
 
-def _tick(files: Draft, name: str, label: str) -> bool:
+def _tick(files: Draft, name: str, title: str, meaning: str) -> bool:
+    label = f"**{title}.** {meaning}"
     files.choices[name] = ticked = st.checkbox(label, files.choices.get(name, False), key=f"allow_{name}")
     return ticked
 

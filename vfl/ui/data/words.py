@@ -11,3 +11,7 @@ PERMISSIONS = {
         "Each customer's place on the main patterns in the partner's data, which reveals much about single customers.",
     ),
 }
+FEW_FEATURES = (
+    "Scores from one or two features",
+    "For a partner with fewer than three. You could work out its values from the scores.",
+)

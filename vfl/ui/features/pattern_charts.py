@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from vfl.project.state import Dataset
 
 MOST_SHOWN = 20
-_CLASS_COLOURS = (palette.MUTED, palette.ACCENT, *palette.GUESTS)
 
 
 def variance(dataset: Dataset, pca: Pca) -> None:
@@ -71,7 +70,8 @@ def comparison(dataset: Dataset, compared: Comparison, *, by_party: bool) -> Non
 def customers(dataset: Dataset, scores: pd.DataFrame) -> None:
     colour = charts.amount("label", scale={"scheme": "viridis"})
     if classes := list(dataset.label.classes):
-        colour = {"field": "label", "type": "nominal", "scale": {"domain": classes, "range": list(_CLASS_COLOURS)}}
+        scale = {"domain": classes, "range": palette.outcomes(dataset.label, len(classes))}
+        colour = {"field": "label", "type": "nominal", "scale": scale}
     spec = {
         "data": {"values": scores.round(3).to_dict("records")},
         "mark": {"type": "circle", "size": 18, "opacity": 0.6},

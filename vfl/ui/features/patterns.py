@@ -128,8 +128,8 @@ def _customers(project: Project, method: PcaMethod, refusing: list[str]) -> None
     if refusing:
         frame.section(
             title,
-            f"A plot, or a model that learns from the patterns, describes single customers. That needs the "
-            f"“components” permission of {', '.join(refusing)}.",
+            f"A plot, or a model that learns from the patterns, describes single customers. It needs component "
+            f"scores, which {' and '.join(refusing)} must allow.",
         )
     elif method == "exact" and not project.has_component_scores:
         frame.section(title, "Your partners allow this. They send their part of two scores for up to 2,000 customers.")

@@ -12,6 +12,7 @@ from vfl.project import Project
 from vfl.project.pools import Pool
 from vfl.project.state import Dataset, Run
 from vfl.ui import hosting, jobs, session, text, uploads
+from vfl.ui.session import LASTING
 
 ROUTES: dict[Route, str] = {
     "gate": "Only where it may change the answer",
@@ -26,7 +27,6 @@ _WAYS = {
     "costs": "By the cost of mistakes",
 }
 _SPOT_CHECK = 0.02
-_KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
 @dataclass
@@ -69,12 +69,14 @@ def rows(dataset: Dataset, run: Run) -> Rows | None:
 
 
 def request() -> Request:
-    route = st.radio("**Ask the partners about**", ROUTES, format_func=ROUTES.__getitem__, key="route", **_KEPT)
+    route = st.radio("**Ask the partners about**", ROUTES, format_func=ROUTES.__getitem__, key="route", **LASTING)
     hit_rate = max_calls = None
     if route == "gate":
         with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-            aim = st.selectbox("Aim", ["Hit rate (%)", "Most calls"], key="aim", label_visibility="collapsed", **_KEPT)
-            options: dict[str, Any] = {"label_visibility": "collapsed", **_KEPT}
+            aim = st.selectbox(
+                "Aim", ["Hit rate (%)", "Most calls"], key="aim", label_visibility="collapsed", **LASTING
+            )
+            options: dict[str, Any] = {"label_visibility": "collapsed", **LASTING}
             if aim == "Most calls":
                 max_calls = st.number_input(aim, 0, None, 1000, 100, key="max_calls", **options)
             else:
@@ -86,7 +88,7 @@ def request() -> Request:
         f"Spot-check {_SPOT_CHECK:.0%} of the skipped",
         key="spot_check",
         help="Also pay for a random few of the skipped customers, to see the hit rate on this very file.",
-        **_KEPT,
+        **LASTING,
     )
     return Request.checked(route, hit_rate, max_calls, _SPOT_CHECK * checking)
 
@@ -107,21 +109,21 @@ def decision(project: Project, run: Run) -> DecisionOptions:
         format="%g",
         placeholder=f"{text.number(project.decision(run.number).tolerance or 0)}, the model's usual error",
         key="tolerance",
-        **_KEPT,
+        **LASTING,
     )
     return {"tolerance": tolerance}
 
 
 def price() -> float:
     meaning = "What the partners together charge for one customer's answer, in any currency."
-    return st.number_input("Price of a call", 0.0, None, 0.1, 0.05, help=meaning, key="price", **_KEPT)
+    return st.number_input("Price of a call (one customer)", 0.0, None, 0.1, 0.05, help=meaning, key="price", **LASTING)
 
 
 def _threshold(positive: str) -> DecisionOptions:
     def share(label: str, default: float, key: str) -> float:
-        return float(st.number_input(label, 0.01, 99.99, default, 1.0, "%g", key=key, **_KEPT)) / 100
+        return float(st.number_input(label, 0.01, 99.99, default, 1.0, "%g", key=key, **LASTING)) / 100
 
-    way = st.selectbox(f"**When to answer “{positive}”**", _WAYS, format_func=_WAYS.__getitem__, key="way", **_KEPT)
+    way = st.selectbox(f"**When to answer “{positive}”**", _WAYS, format_func=_WAYS.__getitem__, key="way", **LASTING)
     if way == "probability":
         return {"threshold": share("Probability, at least (%)", 50.0, "threshold")}
     if way == "rate":
@@ -130,6 +132,6 @@ def _threshold(positive: str) -> DecisionOptions:
         st.caption("Flags whoever is likelier than the average customer. Suits a rare outcome.")
         return {"threshold": "balanced"}
     with st.container(horizontal=True, gap="xsmall"):
-        false_alarm = st.number_input("A false alarm", 0.01, None, 1.0, 1.0, "%g", key="false_alarm", **_KEPT)
-        miss = st.number_input("A miss", 0.01, None, 4.0, 1.0, "%g", key="miss", **_KEPT)
+        false_alarm = st.number_input("A false alarm", 0.01, None, 1.0, 1.0, "%g", key="false_alarm", **LASTING)
+        miss = st.number_input("A miss", 0.01, None, 4.0, 1.0, "%g", key="miss", **LASTING)
     return {"costs": (false_alarm, miss)}

@@ -6,6 +6,8 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from vfl.data.labels import LabelSpec
+from vfl.display import findings
 from vfl.inference.decision import DecisionOptions
 from vfl.inference.flows import Flows
 from vfl.inference.routing import Forecast, Request, Router
@@ -61,7 +63,7 @@ def show(project: Project, headline: DeltaGenerator | None) -> None:
     if pool is None:
         return
     cautions = outlook.router.cautions(request, forecast) if outlook and forecast else []
-    warn([*filter(None, [pool.drift_warning]), *cautions])
+    warn([*filter(None, [pool.drift_warning]), *cautions], project.dataset.label)
     if outlook and forecast:
         tradeoff.figures(project.dataset.label, outlook.router, forecast, price)
         tradeoff.curves(project.dataset.label, outlook.curve, forecast, price)
@@ -69,10 +71,9 @@ def show(project: Project, headline: DeltaGenerator | None) -> None:
     frame.notes(pool.notes)
 
 
-def warn(warnings: list[str]) -> None:
+def warn(warnings: list[str], label: LabelSpec) -> None:
     for warning in warnings:
-        # The engine's guests are the pages' partners.
-        st.warning(text.literal(warning.replace("the guests", "the partners")), icon=":material/warning:")
+        st.warning(text.literal(findings.caution(warning, label)), icon=":material/warning:")
 
 
 def _prepare(project: Project, run: Run, rows: choices.Rows, options: DecisionOptions) -> tuple[Pool, _Outlook | None]:
@@ -103,18 +104,14 @@ def _button(
             **options,
         )
 
-    with st.container(horizontal=True, vertical_alignment="center"):
-        label = f"Score {text.count(len(pool.table), 'customer')}" if pool else "Score customers"
-        disabled = jobs.busy() or pool is None or not len(pool.table)
-        clicked = st.button(label, key=JOB, type="primary", icon=":material/play_arrow:", disabled=disabled)
-        if pool:
-            calls = forecast.calls if forecast else 0
-            cost = f"Makes up to {text.count(calls, 'call')} for {calls * price:,.2f}" if calls else "Makes no call"
-            seconds = _seconds(pool.run, len(pool.table), calls)
-            st.caption(f"{cost}, with run {pool.run.number}. Takes {text.about(seconds)}.", width="stretch")
-    if clicked:
-        jobs.start(JOB, "Scoring customers", score, seconds=seconds)
-    jobs.panel(JOB)
+    label, note, seconds = "Score customers", "", None
+    if pool:
+        calls = forecast.calls if forecast else 0
+        cost = f"Makes up to {text.count(calls, 'paid call')}, costing {calls * price:,.2f}" if calls else "Is free"
+        label, note = f"Score {text.count(len(pool.table), 'customer')}", f"{cost}, with run {pool.run.number}."
+        seconds = _seconds(pool.run, len(pool.table), calls)
+    disabled, icon = pool is None or not len(pool.table), ":material/play_arrow:"
+    jobs.button(label, JOB, "Scoring customers", score, seconds=seconds, note=note, icon=icon, disabled=disabled)
 
 
 def _seconds(run: Run, rows: int, calls: int) -> float:

@@ -1,7 +1,6 @@
 """Why the scores are what they are: for one customer, for the top of the list, and for the model."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,26 +13,29 @@ from vfl.project import Project
 from vfl.project.state import Dataset, Run, Scoring
 from vfl.ui import charts, frame, palette, session, text
 
-T = TypeVar("T")
-
 _ROWS_LISTED = 500
 _BARS = 9
 _DRIFT_BARS = 12
+_SOURCES = {"federated": "Partners", "local": "Nobody"}
 _POINTS = "20 points double the odds"
 
 
 def customer(project: Project, scoring: Scoring) -> None:
     if not scoring.rows:
         return
-    top = _kept("top scores", scoring.number, lambda: _highest(project.scores(scoring.number)))
+    top = session.kept("top scores", scoring.number, lambda: _highest(project.scores(scoring.number)))
     listing, why = st.columns([9, 11], gap="medium")
     with listing:
         frame.section("The highest scores", "Tick a row to see why, or look up any id.")
         picked: Any = st.dataframe(
-            top.drop(columns="reason"),
+            top.drop(columns="reason").assign(source=top["source"].map(_SOURCES)),
             hide_index=True,
             height=352,
-            column_config={"probability": st.column_config.ProgressColumn(format="percent", min_value=0, max_value=1)},
+            column_config={
+                "prediction": "Answer",
+                "probability": st.column_config.ProgressColumn("Chance", format="percent", min_value=0, max_value=1),
+                "source": "Asked",
+            },
             key=f"top_{scoring.number}",
             on_select="rerun",
             selection_mode="single-row",
@@ -43,7 +45,9 @@ def customer(project: Project, scoring: Scoring) -> None:
         )
     with why, frame.explained():
         id = wanted.strip() or top.iloc[next(iter(picked["selection"]["rows"]), 0), 0]
-        _explanation(project.dataset, _kept("why", (scoring.number, id), lambda: project.explain(id, scoring.number)))
+        _explanation(
+            project.dataset, session.kept("why", (scoring.number, id), lambda: project.explain(id, scoring.number))
+        )
 
 
 def profile(project: Project, scoring: Scoring) -> None:
@@ -52,7 +56,7 @@ def profile(project: Project, scoring: Scoring) -> None:
         frame.section("Who scores highest", "What sets them apart in your own data, to aim a campaign at.")
         of = st.selectbox("Likeliest to be", classes, key="profile_class", width=160) if len(classes) > 2 else None
         top = st.selectbox("Top", (0.01, 0.05, 0.1, 0.2), 2, "{:.0%}".format, key="profile_top", width=110)
-    traits = _kept("profile", (scoring.number, top, of), lambda: project.profile(scoring.number, top=top, of=of))
+    traits = session.kept("profile", (scoring.number, top, of), lambda: project.profile(scoring.number, top=top, of=of))
     if traits.empty:
         st.caption("Your own features, if you have any, do not tell these customers from the rest.")
         return
@@ -70,7 +74,7 @@ def profile(project: Project, scoring: Scoring) -> None:
 
 
 def scorecard(project: Project, run: Run) -> None:
-    dataset, card = project.dataset, _kept("scorecard", run.token, lambda: project.scorecard(run.number))
+    dataset, card = project.dataset, session.kept("scorecard", run.token, lambda: project.scorecard(run.number))
     own, parties = st.columns([2, 1], border=True)
     with parties:
         frame.section("Share of the signal", "A partner's own features stay private.")
@@ -82,7 +86,7 @@ def scorecard(project: Project, run: Run) -> None:
             f"Points against the average customer: {_POINTS}." if "points" in card else "Against the average customer."
         )
         if run.federated and card.attrs["model"] == "local":
-            unit += " The federated model cannot be read feature by feature, so this is your own model, on average."
+            unit += " The joint model cannot be read feature by feature, so this is your own model, on average."
         frame.section("What your features add", unit)
         if card.empty:
             st.caption("This model uses no feature of yours.")
@@ -108,8 +112,8 @@ def scorecard(project: Project, run: Run) -> None:
 def drift(scoring: Scoring) -> None:
     frame.section(
         "Do these customers resemble the ones that the model learned from?",
-        f"The population stability index of your features, the largest first. Under {DRIFTED} is stable, and over "
-        "0.25 is a real shift.",
+        f"How far each of your features has moved (its population stability index). Under {DRIFTED} is stable, and "
+        "over 0.25 is a real shift.",
     )
     if not scoring.drift:
         st.caption(f"It takes {FEWEST_ROWS} rows, and features of your own, to tell.")
@@ -159,7 +163,7 @@ def _explanation(dataset: Dataset, why: Explanation) -> None:
         note = f"Your own model answered ({'no call was made' if why.reason == 'routed' else why.reason})."
     else:
         note = why.note or "A partner gives one total, never the facts behind it."
-    st.caption(text.literal(note.replace("guest", "partner") if why.note else note))
+    st.caption(text.literal(text.partners(note)))
 
 
 def _signed_bars(names: list[str], amounts: list[float], colours: list[str]) -> None:
@@ -167,13 +171,16 @@ def _signed_bars(names: list[str], amounts: list[float], colours: list[str]) -> 
     labels = [(f"{amount:+.1f}" if digits else f"{'+' * (amount > 0)}{text.number(amount)}") for amount in amounts]
     table = pd.DataFrame({"Name": names, "amount": amounts, "end": np.maximum(amounts, 0), "colour": colours})
     table["Adds"] = [label.replace("-", "−") for label in labels]
+    low, high = min(0, *amounts), max(0, *amounts)
+    room_for_labels = {"domain": [low, high + (0.22 * (high - low) or 1)], "nice": False}
+    along = charts.amount("amount", axis=None, scale=room_for_labels)
     spec = {
         "data": {"values": table},
         "encoding": {"y": _names("Name"), "tooltip": [{"field": "Name"}, {"field": "Adds"}]},
         "layer": [
             {
                 "mark": {"type": "bar", "size": 18, "cornerRadiusEnd": 0, "cornerRadius": 3},
-                "encoding": {"x": charts.amount("amount", axis=None), "color": {"field": "colour", "scale": None}},
+                "encoding": {"x": along, "color": {"field": "colour", "scale": None}},
             },
             {"mark": charts.bar_label(), "encoding": {"x": charts.amount("end"), "text": {"field": "Adds"}}},
         ],
@@ -188,12 +195,3 @@ def _names(field: str) -> charts.Spec:
 
 def _highest(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.nlargest(_ROWS_LISTED, "probability" if "probability" in scores else "prediction")
-
-
-def _kept(name: str, inputs: object, work: Callable[[], T]) -> T:
-    """Every click draws the page again, and a batch may have a million rows."""
-    kept = session.desk().kept
-    if name not in kept or kept[name][0] != inputs:
-        kept[name] = inputs, work()
-    found: T = kept[name][1]
-    return found

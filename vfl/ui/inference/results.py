@@ -33,7 +33,7 @@ def finding(project: Project, scoring: Scoring) -> None:
 
 def show(project: Project, batches: list[Scoring]) -> None:
     scoring = batches[-1]
-    plan.warn(scoring.warnings)
+    plan.warn(scoring.warnings, project.dataset.label)
     if scoring.calls:
         _figures(scoring)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -58,13 +58,13 @@ def _figures(scoring: Scoring) -> None:
         return f" That {verb} {amount:,.2f}." if amount else ""
 
     cards = [
-        ("Asked the partners", f"{scoring.paid_calls:,}", f"One call to each.{money('cost', scoring.cost)}"),
+        ("Asked the partners", f"{scoring.paid_calls:,}", f"Each is one paid call.{money('cost', scoring.cost)}"),
         ("Skipped", f"{scoring.skipped:,}", f"No partner saw their ids.{money('saved', scoring.saved)}"),
     ]
     if unknown := scoring.customers - scoring.skipped - scoring.paid_calls:
         cards.append(("Unknown to a partner", f"{unknown:,}", "Your own model answered, for free."))
     if rate := scoring.hit_rate:
-        meaning = f"Skipped answers that would stand. {tradeoff.interval(rate)}"
+        meaning = f"Skipped answers that the partners would not change. {tradeoff.interval(rate)}"
         cards.append(("Expected hit rate", f"{rate.value:.1%}", meaning))
     if rate := scoring.spot_check:
         meaning = f"{rate.hits:,} of {rate.rows:,} stood. {tradeoff.interval(rate)}"
@@ -73,7 +73,7 @@ def _figures(scoring: Scoring) -> None:
 
 
 def _downloads(project: Project, scoring: Scoring, key: str, *, primary: bool = False) -> None:
-    formats = [("CSV", "csv", "text/csv", to_csv)]
+    formats: list[tuple[str, str, str, Callable[[pd.DataFrame], bytes]]] = [("CSV", "csv", "text/csv", to_csv)]
     if scoring.rows <= EXCEL_MAX_ROWS:
         formats.append(("Excel", "xlsx", _EXCEL, to_excel))
     for title, suffix, mime, write in formats:

@@ -8,7 +8,7 @@ from vfl.inference.rates import Rate
 from vfl.inference.routing import Forecast, Router
 from vfl.ui import charts, frame, palette, text
 
-_MARKS = {"local": "All local", "nearest": "Similar-customer rule", "all": "All federated"}
+_MARKS = {"local": "No calls", "nearest": "Similar-customer rule", "all": "All calls"}
 _YOURS = "Your plan"
 _HEIGHT = 230
 
@@ -20,12 +20,9 @@ def interval(rate: Rate) -> str:
 def figures(label: LabelSpec, router: Router, forecast: Forecast, price: float) -> None:
     customers, local, best = len(router.scene.pool), router.forecast("local"), router.forecast("all")
     rate, ends = forecast.hit_rate, "{:.1%} with no calls, {:.1%} with all."
+    cost = f"They cost {forecast.calls * price:,.2f}, against {customers * price:,.2f} for all."
     cards = [
-        (
-            "Calls",
-            f"{forecast.calls:,}",
-            f"Cost {forecast.calls * price:,.2f}; all cost {customers * price:,.2f}.",
-        ),
+        ("Calls", f"{forecast.calls:,}", f"One for each customer asked about. {cost}"),
         ("Hit rate", f"{rate.value:.1%}", interval(rate)) if rate.rows else ("Hit rate", "–", "Nobody is skipped."),
         ("Accuracy", f"{forecast.accuracy:.1%}", ends.format(local.accuracy, best.accuracy)),
     ]
@@ -77,7 +74,7 @@ def _chart(line: pd.DataFrame, marks: pd.DataFrame, field: str, title: str) -> c
     ]
     plans = [*_MARKS.values(), _YOURS]
     legend = {"orient": "bottom", "columns": 2, "labelFontSize": 12, "columnPadding": 8}
-    colours = [palette.LOCAL, palette.GUESTS[0], palette.FEDERATED, palette.GUESTS[1]]
+    colours = [palette.LOCAL, palette.MUTED, palette.FEDERATED, palette.HOST]
     shapes = ["square", "triangle-up", "diamond", "circle"]
     layers: list[charts.Spec] = [
         {"mark": {"type": "line", "color": palette.ACCENT}, "encoding": place},

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import streamlit as st
 
 from vfl.incentives.terms import CALLS_PER_FEE, MOST_FEE, MOST_TOKENS, RULE_TITLES, TermOptions, Terms
-
-_KEPT: dict[str, Any] = {"persist_state": "session"}
+from vfl.ui.session import LASTING
 
 
 def basic(start: Terms) -> TermOptions:
@@ -19,9 +16,8 @@ def basic(start: Terms) -> TermOptions:
         start.budget,
         100,
         key="budget",
-        help="Tokens are the unit of account that you agree with your partners.",
         width=180,
-        **_KEPT,
+        **LASTING,
     )
     rule = st.segmented_control(
         "Divide it",
@@ -31,7 +27,7 @@ def basic(start: Terms) -> TermOptions:
         format_func=RULE_TITLES.__getitem__,
         key="rule",
         size="large",
-        **_KEPT,
+        **LASTING,
     )
     return {"budget": budget, "rule": rule}
 
@@ -47,7 +43,7 @@ def expert(start: Terms, *, is_settled: bool) -> TermOptions:
             start.fee,
             key="fee",
             help="Tokens on top of the budget, to each partner that helps the model.",
-            **_KEPT,
+            **LASTING,
         )
     return options
 
@@ -61,7 +57,7 @@ def _for_the_round(start: Terms) -> TermOptions:
         format="%d%%",
         key="privacy_weight",
         help="The rest goes to performance. Privacy earns only in a network trained with noise.",
-        **_KEPT,
+        **LASTING,
     )
     unit_cost = st.number_input(
         "Tokens that a partner's computing costs",
@@ -72,10 +68,10 @@ def _for_the_round(start: Terms) -> TermOptions:
         format="%g",
         key="unit_cost",
         help="For one gigabyte held during one CPU second. It changes the utility shown, not the payments.",
-        **_KEPT,
+        **LASTING,
     )
     places = st.number_input(
-        "Most partners to keep", 1, 1000, start.max_guests, key="max_guests", placeholder="All that help", **_KEPT
+        "Most partners to keep", 1, 1000, start.max_guests, key="max_guests", placeholder="All that help", **LASTING
     )
     return {
         "performance_weight": (100 - share) / 100,

@@ -75,7 +75,10 @@ def _summary(project: Project, ledger: Ledger) -> None:
         state = f"Run {ledger.run.number} is settled: {text.count(total, 'token')} paid."
         state += " Fees for newer calls are due." if ledger.due else ""
     else:
-        state = f"This is a preview for run {ledger.run.number}. Nothing is paid until you settle, and then only once."
+        state = (
+            f"This is a preview for run {ledger.run.number}, in tokens: a unit whose worth you agree with your "
+            "partners. Nothing is paid until you settle, and then only once."
+        )
     if paid.helpers and paid.kept_tokens:
         state += " With these weights no partner scores, so the budget is kept."
     frame.finding(
@@ -113,7 +116,7 @@ def _drop_button(project: Project, ledger: Ledger) -> None:
 
 def _report_button(project: Project, run: Run) -> None:
     st.download_button(
-        "Report",
+        "Download the report",
         partial(project.report, run=run.number),
         "vfl-report.html",
         "text/html",

@@ -29,7 +29,7 @@ def learning(curve: LearningCurve, sampled: int) -> None:
         scale={"type": "log", "nice": False},
         axis={"values": ticks, "format": ",", "grid": False},
     )
-    y = charts.amount("mean", title=f"{metric} on validation rows", scale={"zero": False, "domainMin": lowest})
+    y = charts.amount("mean", title=f"{metric} on customers held back", scale={"zero": False, "domainMin": lowest})
     tooltip = [charts.amount("rows", title="Rows", format=","), charts.amount("mean", title=metric, format=".3f")]
     layers: list[Spec] = [
         {

@@ -19,8 +19,6 @@ KEY = "explorer"
 
 _WEB = Path(__file__).parent / "web"
 _SCRIPTS = ("draw.js", "glyphs.js", "rates.js", "explorer.js")
-_BLUE, _YELLOW = palette.HOST, "#F2B632"
-_LOW_TO_HIGH = (_BLUE, "#8FC1E8", "#F7DE9B", _YELLOW)
 _RADAR_AXES, _MOST_FEATURES = 24, 120
 _STEPS_SHOWN = 12
 
@@ -30,7 +28,7 @@ Json = dict[str, Any]
 def show(project: Project, history: list[Sample], seconds: Callable[[int], float], on_edit: Callable[[], None]) -> None:
     """`on_edit` finds the change in `st.session_state[KEY].edit`: the atlas's id, rates by cluster, and a share."""
     overview, label = project.clusters(), project.dataset.label
-    data: Json = {"cards": _cards(history, label, seconds), "atlas": None, "rates": history[-1].rates.tolist()}
+    data: Json = {"cards": _cards(history, seconds), "atlas": None, "rates": history[-1].rates.tolist()}
     if overview.has_features:
         data["atlas"] = _atlas(overview, label)
         data["keptDots"] = project.sampled(history[-1])[: len(overview.layout.dots)].tolist()
@@ -48,7 +46,7 @@ def _sources() -> tuple[str, str]:
     return (_WEB / "explorer.css").read_text("utf-8"), "\n".join((_WEB / name).read_text("utf-8") for name in _SCRIPTS)
 
 
-def _cards(history: list[Sample], label: LabelSpec, seconds: Callable[[int], float]) -> list[Json]:
+def _cards(history: list[Sample], seconds: Callable[[int], float]) -> list[Json]:
     steps, everyone = history[-_STEPS_SHOWN:], history[0]
 
     def card(name: str, title: str, values: list[Any], spell: Callable[[float], str], note: str) -> Json:
@@ -59,12 +57,13 @@ def _cards(history: list[Sample], label: LabelSpec, seconds: Callable[[int], flo
         ]
         return {"name": name, "title": title, "value": spelled[-1], "note": note, "history": points}
 
-    balance = "Label balance" if label.classes else "Spread of the label"
     variety = "Needs features of your own" if everyone.diversity is None else "How unlike the rows are, 0 to 1"
     times = [None if step.problem else seconds(step.rows) for step in steps]
     return [
         card("rows", "Rows", [step.rows for step in steps], "{:,}".format, f"of {everyone.rows:,} training rows"),
-        card("homogeneity", "Homogeneity", [s.homogeneity for s in steps], "{:.2f}".format, f"{balance}: 2 is even"),
+        card(
+            "homogeneity", "Homogeneity", [s.homogeneity for s in steps], "{:.2f}".format, "Mix of outcomes: 2 is even"
+        ),
         card("diversity", "Diversity", [step.diversity for step in steps], "{:.2f}".format, variety),
         card(
             "time",
@@ -81,6 +80,7 @@ def _atlas(overview: Overview, label: LabelSpec) -> Json:
     peaks = np.array([feature.distances.max() for feature in features])
     ranks = np.argsort(np.argsort(-peaks, kind="stable"))
     shares = overview.mix.sum(axis=0) / sizes.sum()
+    colours = palette.outcomes(label, len(shares))
     return {
         "id": atlas_id(overview),
         "label": label.column,
@@ -91,7 +91,7 @@ def _atlas(overview: Overview, label: LabelSpec) -> Json:
         "dots": places.dots.astype(float).round(3).tolist(),
         "outcomes": [
             {"name": name, "colour": colour, "share": float(share)}
-            for name, colour, share in zip(overview.outcomes.names, _colours(label, len(shares)), shares, strict=True)
+            for name, colour, share in zip(overview.outcomes.names, colours, shares, strict=True)
         ],
         "clusters": [
             {
@@ -118,10 +118,3 @@ def _atlas(overview: Overview, label: LabelSpec) -> Json:
             if rank < _MOST_FEATURES
         ],
     }
-
-
-def _colours(label: LabelSpec, count: int) -> list[str]:
-    if not label.classes:
-        return [_LOW_TO_HIGH[round(place)] for place in np.linspace(0, len(_LOW_TO_HIGH) - 1, count)]
-    distinct = (_BLUE, _YELLOW, *palette.GUESTS[1:])
-    return [distinct[index % len(distinct)] for index in range(count)]

@@ -11,7 +11,7 @@ from vfl.project.sampling import Sample
 from vfl.sampling.limits import Limits
 from vfl.sampling.overview import Overview
 from vfl.sampling.rings import DEFAULT_SHARE
-from vfl.ui import frame, jobs, text
+from vfl.ui import frame, jobs, session, text
 from vfl.ui.desk import explain
 from vfl.ui.sampling import curves, explorer
 
@@ -79,14 +79,14 @@ def _finding(
         frame.finding(
             f"Training will use {sample.rows:,} of {total:,} rows ({text.percent(sample.rows / total)})",
             f"That takes {text.about(seconds(sample.rows))}, against {text.about(seconds(total))} for all. "
-            f"The model is still judged on all {project.dataset.validation_rows:,} validation rows.",
+            f"The model is still checked on all {project.dataset.validation_rows:,} customers held back.",
         )
     else:
         advice = "Fewer rows train sooner. Ask for a suggestion, or shape a sample cluster by cluster."
         if limits.least > limits.most:
             advice = "They are too few to sample from."
         elif not overview.has_features:
-            advice = "You have no features to group customers by, so a sample is random, in the labels' proportions."
+            advice = "You have no features to group customers by, so a sample is random, with the same mix of outcomes."
         elif (enough := project.learning_curve().enough) and enough < total / 2:
             advice = (
                 f"On your own columns, about {enough:,} rows do nearly as well. Ask for a sample, or shape your own."
@@ -120,7 +120,7 @@ def _actions(project: Project, overview: Overview, history: list[Sample], limits
             label_visibility="collapsed",
             width=150,
             disabled=too_few,
-            persist_state="session",
+            **session.LASTING,
         )
         st.button(
             "Suggest a sample" if overview.has_features else "Draw a sample",

@@ -10,6 +10,7 @@ from vfl.project import Project
 from vfl.project.state import Dataset
 from vfl.project.training import Estimate
 from vfl.ui import jobs, text
+from vfl.ui.session import LASTING
 
 JOB = "train"
 
@@ -24,7 +25,6 @@ _PROTECTIONS = {
     "shares": "Every number is split into random pieces, and nobody holds enough of them to read it.",
 }
 _ITERATIONS = {"boosting": "Trees", "neural": "Steps"}
-_KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
 def show(project: Project) -> None:
@@ -37,7 +37,7 @@ def show(project: Project) -> None:
         format_func=MODEL_TITLES.__getitem__,
         captions=[_MODELS[one] for one in models],
         key="model",
-        **_KEPT,
+        **LASTING,
     )
     options: dict[str, Any] = {"model": model}
     # These come last on the page, but the estimates above them depend on them.
@@ -70,14 +70,15 @@ def show(project: Project) -> None:
 
 def _protection(project: Project, options: dict[str, Any]) -> ProtectionName:
     offered = protections_for(options["model"])
-    return st.radio(
+    chosen: ProtectionName = st.radio(
         "**How the data is protected**",
         offered,
         format_func=PROTECTION_TITLES.__getitem__,
         captions=[f"{_PROTECTIONS[one]} {_cost(project.estimate(protection=one, **options))}." for one in offered],
         key=f"protection_{options['model']}",
-        **_KEPT,
+        **LASTING,
     )
+    return chosen
 
 
 def _cost(estimate: Estimate) -> str:
@@ -107,7 +108,7 @@ def _network_privacy(project: Project) -> float | str | None:
         placeholder="As each partner's policy sets it",
         key="epsilon",
         disabled=noiseless,
-        **_KEPT,
+        **LASTING,
     )
     return "none" if noiseless else epsilon
 
@@ -125,9 +126,10 @@ def _refusing_network(project: Project) -> list[str]:
 def _expert_settings(model: ModelName) -> dict[str, Any]:
     def whole_number(name: str, label: str, meaning: str) -> int | None:
         low, high = LIMITS[name]
-        return st.number_input(
-            label, low, high, None, placeholder="Automatic", help=meaning, key=f"{name}_{model}", **_KEPT
+        chosen: int | None = st.number_input(
+            label, low, high, None, placeholder="Automatic", help=meaning, key=f"{name}_{model}", **LASTING
         )
+        return chosen
 
     options: dict[str, Any] = {}
     with st.container(horizontal=True):
@@ -141,7 +143,7 @@ def _expert_settings(model: ModelName) -> dict[str, Any]:
             placeholder="Automatic",
             help="The size of each step. Left empty, the model finds its own.",
             key=f"learning_rate_{model}",
-            **_KEPT,
+            **LASTING,
         )
         options["iterations"] = whole_number(
             "iterations", _ITERATIONS.get(model, "Rounds"), "Left empty, it goes on until it stops improving."
@@ -150,5 +152,5 @@ def _expert_settings(model: ModelName) -> dict[str, Any]:
             options["depth"] = whole_number("depth", "Tree depth", "How many questions each tree asks.")
             options["bins"] = whole_number("bins", "Bins", "How many ranges each feature is cut into.")
         options["seed"] = whole_number("seed", "Seed", "For the model's own randomness, never for keys or masks.")
-    options["local_only"] = st.toggle("Use my data alone, and contact no partner", key="local_only", **_KEPT)
+    options["local_only"] = st.toggle("Use my data alone, and contact no partner", key="local_only", **LASTING)
     return options

@@ -21,22 +21,19 @@ _SHARE = {"format": ".0%"}
 
 
 def show(project: Project, run: Run) -> None:
-    kept, label = session.desk().kept, project.dataset.label
-    token, tables = kept.get("curves", (None, None))
-    if token != run.token:
-        scores = project.validation_scores(run.number)
-        models = list(_TITLES)[: 2 if run.federated else 1]
-        if label.kind == "multiclass":
-            tables = _class_tables(scores, models, label.classes)
-        elif label.kind == "binary":
-            tables = _binary_tables(scores, models, label.classes[1])
-        else:
-            tables = _number_tables(scores, models)
-        kept["curves"] = run.token, tables
+    label, tables = project.dataset.label, session.kept("curves", run.token, lambda: _tables(project, run))
     if label.kind == "binary":
         _binary(tables, text.shorten(label.classes[1], 16))
     else:
         (_classes if label.classes else _numbers)(tables)
+
+
+def _tables(project: Project, run: Run) -> dict[str, pd.DataFrame]:
+    label, scores = project.dataset.label, project.validation_scores(run.number)
+    models = list(_TITLES)[: 2 if run.federated else 1]
+    if label.kind == "binary":
+        return _binary_tables(scores, models, label.classes[1])
+    return _class_tables(scores, models, label.classes) if label.classes else _number_tables(scores, models)
 
 
 def _for_each(models: list[str], curve: Callable[[str], pd.DataFrame]) -> pd.DataFrame:

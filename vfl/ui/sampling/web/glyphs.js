@@ -72,7 +72,7 @@ function map(view) {
   );
   const box = `0 0 ${MAP_SCALE * atlas.width} ${MAP_SCALE * atlas.height}`;
   return [
-    heading("Groups of similar customers", "Click one. Its star shows how it differs, its size how many rows it has."),
+    heading("Clusters of similar customers", "Click one. Its star shows how it differs, its size how many rows it has."),
     svg("svg", { class: "map", viewBox: box }, dots, atlas.clusters.map((cluster, index) => glyph(view, cluster, index))),
     html(
       "div",
@@ -99,7 +99,7 @@ function radar(atlas, index) {
     return svg(
       "g",
       { class: distance >= 0.8 * strongest ? "axis strong" : "axis" },
-      svg("title", {}, `${feature.name}: ${distance.toFixed(2)} standard deviations from all customers`),
+      svg("title", {}, `${feature.name}: ${distance.toFixed(2)} standard deviations from all customers (Wasserstein distance)`),
       svg("line", { class: "grid", x2, y2 }),
       svg("text", { x, y, ...placed }, shorten(feature.name, crowded ? 17 : 15)),
       svg("circle", { cx, cy, r: 2.6 }),
@@ -116,7 +116,7 @@ function radar(atlas, index) {
   return [
     heading(
       `What sets cluster ${index + 1} apart`,
-      `The longer the spike, the more it differs in that feature (Wasserstein distance, in standard deviations).${some}`,
+      `The longer the spike, the more it differs from all customers in that feature.${some}`,
     ),
     svg(
       "svg",
