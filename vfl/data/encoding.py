@@ -21,7 +21,7 @@ class Line(Record, frozen=True):
     spread: float
 
     def apply(self, values: pd.Series) -> np.ndarray:
-        scaled = (np.clip(values.to_numpy(np.float64), self.low, self.high) - self.mean) / self.spread
+        scaled: np.ndarray = (np.clip(values.to_numpy(np.float64), self.low, self.high) - self.mean) / self.spread
         scaled[np.isnan(scaled)] = 0.0
         return scaled
 
