@@ -4,15 +4,18 @@ With VFL_DASK set to the address of a party's own Dask scheduler, the work for p
 """
 
 import os
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from functools import cache
+from contextlib import AbstractContextManager
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from joblib.externals import loky
+from threadpoolctl import ThreadpoolController
 
 from vfl.cluster import own_cluster
 from vfl.errors import PartyError
@@ -40,6 +43,18 @@ def in_processes(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -
 def in_threads(function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     """Like `in_processes`, for functions that release the interpreter lock."""
     return _spread(_threads(), count, function, calls)
+
+
+def one_thread_a_product() -> AbstractContextManager[object]:
+    """For matrices too small for the matrix library's own threads, which stall whenever a core is busy."""
+    limit: AbstractContextManager[object] = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+    return limit
+
+
+@lru_cache(1)
+def _thread_pools(_modules_imported: int) -> ThreadpoolController:
+    """Finding the libraries is slow, and an import may bring another."""
+    return ThreadpoolController()
 
 
 def warm_up() -> None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from vfl.errors import InputError
+from vfl.workers import one_thread_a_product
 
 MOST_CLUSTERS = 24
 FIT_ROWS = 20_000  # `find_clusters` reads no more points than this.
@@ -42,7 +42,7 @@ def find_clusters(points: np.ndarray, k: int | None = None) -> Clusters:
     points = np.ascontiguousarray(points[:FIT_ROWS], np.float32)
     most = int(np.clip(len(points) // _ROWS_PER_CLUSTER, 1, MOST_CLUSTERS))
     # On matrices this small, threads mostly wait for each other.
-    with threadpool_limits(1, "blas"):
+    with one_thread_a_product():
         solutions, errors = _grow(points[:_ELBOW_ROWS], most)
         spread = errors / (errors[0] or 1.0)
         elbow = _elbow(spread)

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vfl.models.neural.layers import one_thread_a_product
-from vfl.workers import in_threads
+from vfl.workers import in_threads, one_thread_a_product
 
 _ROWS = 16_384
 

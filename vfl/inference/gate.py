@@ -15,7 +15,7 @@ from vfl.features.space import Space
 from vfl.inference.blocks import by_blocks
 from vfl.inference.customers import Customers, Known
 from vfl.inference.decision import Decision
-from vfl.models.neural.layers import one_thread_a_product
+from vfl.workers import one_thread_a_product
 
 _RAMPS = 640
 _RANKS = 32

@@ -15,7 +15,7 @@ from vfl.federation.cohort import locate
 from vfl.inference.blocks import by_blocks
 from vfl.inference.customers import Customers, Known
 from vfl.inference.decision import Decision
-from vfl.models.neural.layers import one_thread_a_product
+from vfl.workers import one_thread_a_product
 
 SEARCHED_ROWS = 10_000
 _GRID = 2.0**-12  # On a grid, distances are exact, so ties fall the same way in any batch.

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from vfl.data.encoding import Column
 from vfl.features.clusters import FIT_ROWS, find_clusters, nearest
 from vfl.features.space import Space
 from vfl.sampling.quality import Diversity
 from vfl.sampling.rings import RINGS, in_proportion, radii, ring_of
+from vfl.workers import one_thread_a_product
 
 _FLOOR = 0.1  # Of the mean squared distance, so that even a ring of identical rows is represented.
 
@@ -27,7 +27,7 @@ class Atlas:
         self.space = Space(columns)
         self.head = features.iloc[:FIT_ROWS].copy()
         self.clusters = find_clusters(self.space.points(self.head), k)
-        with threadpool_limits(1, "blas"):
+        with one_thread_a_product():
             found = [nearest(points, self.clusters.centres) for points in self.space.blocks(features)]
         self.cluster_of, squared = (np.concatenate(part) for part in zip(*found, strict=True))
         cells = self.cluster_of * RINGS

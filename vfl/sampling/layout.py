@@ -6,9 +6,9 @@ Exact t-SNE on so few points takes a fraction of the time that importing scikit-
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from vfl.sampling.atlas import Atlas
+from vfl.workers import one_thread_a_product
 
 WIDTH, HEIGHT = 1.3, 1.0
 
@@ -34,7 +34,7 @@ class Layout:
 def lay_out(atlas: Atlas) -> Layout:
     k, sizes = len(atlas.clusters), atlas.sizes.sum(axis=1)
     rows = atlas.space.points(atlas.head.iloc[:_DOTS])
-    with threadpool_limits(1, "blas"):
+    with one_thread_a_product():
         places = tsne(np.vstack([atlas.clusters.centres, rows]))
     places = 0.03 + (places - places.min(axis=0)) / np.ptp(places, axis=0).clip(min=1e-9) * [
         WIDTH - 0.06,

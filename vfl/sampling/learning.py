@@ -6,7 +6,6 @@ As in a federated run on a sample, the encodings come from all training rows and
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from vfl.data.encoding import Column
 from vfl.data.labels import LabelSpec
@@ -17,6 +16,7 @@ from vfl.models.calibration import Calibration
 from vfl.models.fitting import Seat
 from vfl.models.metrics import HEADLINE, measure
 from vfl.models.scorecard import Design, own_terms
+from vfl.workers import one_thread_a_product
 
 TOLERANCE = 0.005
 
@@ -61,7 +61,7 @@ def learning_curve(cohort: Cohort, columns: list[Column], label: LabelSpec, targ
         parts = (table[rows] for rows in np.split(rng.permutation(len(table)), sizes[:-1]))
         return [score(gram) for gram in np.cumsum([part.T @ part for part in parts], axis=0)]
 
-    with threadpool_limits(1, "blas"):
+    with one_thread_a_product():
         scores = np.array([one_draw() for _ in range(_REPEATS)])
     commonest = np.bincount(truth.astype(np.intp)).max() / len(truth) if label.classes else 0.0
     guessing = {"binary": 0.5, "multiclass": commonest, "regression": 0.0}[label.kind]

@@ -14,8 +14,9 @@ from vfl.federation.shares.messages import NextBlock
 from vfl.models.calibration import calibrate
 from vfl.models.fitting import Half, Scores
 from vfl.models.neural.inputs import Encoder, OneHot, row_blocks
-from vfl.models.neural.layers import GUEST_UNITS, HOST_UNITS, Top, one_thread_a_product
+from vfl.models.neural.layers import GUEST_UNITS, HOST_UNITS, Top
 from vfl.progress import checkpoint
+from vfl.workers import one_thread_a_product
 
 _STEP = 2.0**-10
 _MESSAGE_ROWS = 20_000

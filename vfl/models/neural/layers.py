@@ -8,12 +8,9 @@ A guest's layer is linear, and the host applies its activation. The host therefo
 loss with respect to each embedding, and the guest's gradient is the cross product X_gᵀ·D_g.
 """
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from vfl.data.labels import LabelKind
 from vfl.models.neural.inputs import OneHot
@@ -123,15 +120,6 @@ class Objective:
             at_embeddings *= shrink
         sums = [own.sums(at_hidden), active.T @ at_hidden, at_hidden.sum(0), hidden.T @ at_scores, at_scores.sum(0)]
         return Gradient(float(losses @ weights), sums, at_embeddings)
-
-
-def one_thread_a_product() -> AbstractContextManager[object]:
-    """Blocks of rows are too small for the matrix library's own threads, which stall whenever a core is busy."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def _squares(values: np.ndarray) -> np.ndarray:

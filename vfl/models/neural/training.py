@@ -23,7 +23,6 @@ from vfl.models.neural.layers import (
     Gradient,
     Objective,
     Top,
-    one_thread_a_product,
     start_top,
     start_weights,
 )
