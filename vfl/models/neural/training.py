@@ -194,7 +194,7 @@ def _batch_gradient(
         derivatives[:, rows] = gradient.embeddings.T
         return gradient
 
-    with one_thread_a_product():
+    with workers.one_thread_a_product():
         for gradient in workers.in_threads(work, [(rows,) for rows in row_blocks(len(own))]):
             loss += gradient.loss
             for total, part in zip(sums, gradient.top, strict=True):
