@@ -64,6 +64,14 @@ def bars(names: list[str], values: Sequence[float], labels: list[str], colours: 
     show(spec, height=max(120, 34 * len(names)))
 
 
+def party_shares(dataset: Dataset, shares: dict[str, float]) -> None:
+    """A bar in its colour for each party that has features, the host first."""
+    colours = palette.parties(dataset)
+    parties = [party.name for party in dataset.parties if party.columns and party.name in shares]
+    names, values = [text.party(dataset, party) for party in parties], [shares[party] for party in parties]
+    bars(names, values, [*map(text.percent, values)], [colours[party] for party in parties])
+
+
 def party_scale(dataset: Dataset) -> Spec:
     """A colour scale over `text.party` names."""
     colours = palette.parties(dataset)

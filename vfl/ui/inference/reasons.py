@@ -27,12 +27,13 @@ def customer(project: Project, scoring: Scoring) -> None:
     listing, why = st.columns([9, 11], gap="medium")
     with listing:
         frame.section("The highest scores", "Tick a row to see why, or look up any id.")
+        amount = st.column_config.NumberColumn("Answer", format="localized")
         picked: Any = st.dataframe(
             top.drop(columns="reason").assign(source=top["source"].map(_SOURCES)),
             hide_index=True,
             height=352,
             column_config={
-                "prediction": "Answer",
+                "prediction": "Answer" if "probability" in top else amount,
                 "probability": st.column_config.ProgressColumn("Chance", format="percent", min_value=0, max_value=1),
                 "source": "Asked",
             },
@@ -77,10 +78,8 @@ def scorecard(project: Project, run: Run) -> None:
     dataset, card = project.dataset, session.kept("scorecard", run.token, lambda: project.scorecard(run.number))
     own, parties = st.columns([2, 1], border=True)
     with parties:
-        frame.section("Share of the signal", "A partner's own features stay private.")
-        colours, shares = palette.parties(dataset), run.importance
-        names = [text.party(dataset, party) for party in shares]
-        charts.bars(names, list(shares.values()), [*map(text.percent, shares.values())], [colours[p] for p in shares])
+        frame.section("Whose data matters", "A partner's own features stay private.")
+        charts.party_shares(dataset, run.importance)
     with own:
         unit = (
             f"Points against the average customer: {_POINTS}." if "points" in card else "Against the average customer."

@@ -8,7 +8,7 @@ from vfl.data.labels import LabelSpec
 from vfl.inference.flows import Flows
 from vfl.ui import charts, frame, palette, text
 
-_VERDICTS = ["Yours is enough", "Needs the partners"]
+_VERDICTS = ["Local is enough", "Needs the partners"]
 _COLOURS = [palette.LOCAL, palette.FEDERATED]
 _GAP = 0.055  # Between nodes, as a share of all customers: room for a line of text.
 _NODE = 0.018  # Half a node's width, in columns.
@@ -21,11 +21,11 @@ def show(flows: Flows, label: LabelSpec) -> None:
     with st.expander("How the similar-customer rule decides", is_chosen, icon=":material/account_tree:"):
         frame.section(
             f"It skips {text.percent(skipped / (skipped + asked))} of the calls",
-            "Each new customer is matched with the most similar past one. Your own model's answer is kept only if "
-            "that customer's actual outcome, its answer alone and its answer together with the partners all equal it. "
-            "Groups hold similar customers, and a band's width is a number of new customers.",
+            "Each new customer is matched with the most similar past one. The answer of your own (local) model is "
+            "kept only if that customer's actual outcome, local answer and answer with the partners (federated) all "
+            "equal it. Groups hold similar customers, and a band's width is a number of new customers.",
         )
-        first = "Actual · alone · together" if label.kind == "binary" else "Who was right"
+        first = "Actual · local · federated" if label.kind == "binary" else "Who was right"
         charts.show(_chart(flows, [first, "Similar past customers", "New customers", "Verdict"]), height=_HEIGHT)
 
 

@@ -38,6 +38,8 @@ def show(project: Project) -> None:
             f"Of that, {text.literal(text.percent(hidden))} was encrypted, masked or scrambled so that its receiver "
             "could not read it. What passes between two other parties is sealed: you carry it, and cannot open it."
         )
+        if dataset.has_collaborator:
+            st.caption("The collaborator is a neutral party that assists with the secret arithmetic and has no table.")
         _senders(dataset, lines)
         st.dataframe(
             lines.assign(Size=lines["bytes"].map(text.size)),

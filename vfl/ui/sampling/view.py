@@ -76,9 +76,11 @@ def _finding(
         else:
             frame.finding("The sample is empty", f"Click a cluster and raise its bars. {meanwhile}", tone="plain")
     elif sample.rows < total:
+        takes, at_most = text.about(seconds(sample.rows)), text.about(seconds(total))
+        saving = "much as for all" if takes == at_most else f"against {at_most} for all"
         frame.finding(
             f"Training will use {sample.rows:,} of {total:,} rows ({text.percent(sample.rows / total)})",
-            f"That takes {text.about(seconds(sample.rows))}, against {text.about(seconds(total))} for all. "
+            f"That takes {takes}, {saving}. "
             f"The model is still checked on all {project.dataset.validation_rows:,} customers held back.",
         )
     else:

@@ -90,14 +90,7 @@ def _lift(lift: Lift) -> None:
 def _signal(project: Project, run: Run) -> None:
     measure = "the trees' gain" if run.settings.model == "boosting" else "what moves the score"
     frame.section("Whose data matters", f"Each party's share of {measure}.")
-    colours = palette.parties(project.dataset)
-    shares = {party: run.importance[party] for party in colours if party in run.importance}
-    charts.bars(
-        [text.party(project.dataset, party) for party in shares],
-        list(shares.values()),
-        [text.percent(share) for share in shares.values()],
-        [colours[party] for party in shares],
-    )
+    charts.party_shares(project.dataset, run.importance)
 
 
 def _loss(losses: list[float]) -> None:

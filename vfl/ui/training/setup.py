@@ -78,6 +78,8 @@ def _protection(project: Project, options: dict[str, Any]) -> ProtectionName:
         key=f"protection_{options['model']}",
         **LASTING,
     )
+    if chosen == "paillier" and project.dataset.label.kind == "multiclass":
+        st.caption("With several classes, secret sharing can be much more accurate. Try both.")
     return chosen
 
 

@@ -17,6 +17,7 @@ _HEIGHT = 285
 _TOP_SHARE = 0.2
 _POINTS_DRAWN = 800
 _CLASSES_DRAWN = 12
+_LETTERS_ACROSS = 45
 _SHARE = {"format": ".0%"}
 
 
@@ -107,7 +108,7 @@ def _class_tables(scores: pd.DataFrame, models: list[str], classes: tuple[str, .
 def _classes(tables: dict[str, pd.DataFrame]) -> None:
     right, confusion = st.columns(2, border=True)
     n_classes = tables["right"]["Class"].nunique()
-    height = max(_HEIGHT, 34 * n_classes + 60)
+    height = max(_HEIGHT, 34 * n_classes + 150)
     which = f" The {_CLASSES_DRAWN} commonest are shown." if n_classes == _CLASSES_DRAWN else ""
     with right:
         frame.section("Accuracy by class", f"How often each class is recognised.{which}")
@@ -124,11 +125,13 @@ def _classes(tables: dict[str, pd.DataFrame]) -> None:
         share = charts.amount("Share", format=".0%")
         shade = charts.amount("Share", scale={"domain": [0, 1], "range": [0.05, 1]}, legend=None)
         ink = {"condition": {"test": "datum.Share > 0.5", "value": "white"}, "value": charts.ink()}
+        fits = n_classes * tables["right"]["Class"].str.len().max() <= _LETTERS_ACROSS
+        every_name = {"labelAngle": 0 if fits else -40, "labelOverlap": False, "labelLimit": 110}
         spec = {
             "data": {"values": tables["confusion"]},
             "encoding": {
                 "y": charts.rows("Actual") | {"title": "Actual"},
-                "x": {"field": "Predicted", "sort": None, "axis": {"labelAngle": 0 if n_classes < 6 else -40}},
+                "x": {"field": "Predicted", "sort": None, "axis": every_name},
                 "tooltip": [{"field": "Actual"}, {"field": "Predicted"}, share],
             },
             "layer": [
