@@ -60,7 +60,7 @@ def test_a_guest_hears_of_no_pure_group(tmp_path):
 
 def test_a_group_that_is_pure_only_in_the_sample_is_left_out(tmp_path):
     host, guests = make_tables(1500)
-    guests["a"]["flag"] = (np.arange(1500) % 10 == 0).astype(int)
+    guests["a"]["flag"] = (guests["a"]["a0"] > 1.2).astype(int)
     project = load_project(tmp_path, host, guests)
     assert "a-04" in curves_sent(project)[1]
     data = project._data()

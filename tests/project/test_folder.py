@@ -43,7 +43,9 @@ def test_a_killed_run_loses_nothing(project):
     assert subprocess.run([sys.executable, "-c", script, project.folder], check=False, **quiet).returncode == 9
     reopened = Project(project.folder)
     assert len(reopened.runs()) == 1
+    assert reopened.privacy().unbounded_by == ["run 1", "a step that did not finish"]
     assert reopened.train().federated == reopened.run(1).federated
+    assert [exchange.step for exchange in reopened.transcript()] == ["load", "train", "train", "train"]
 
 
 def test_a_guest_that_stops_mid_round_is_named(project, monkeypatch):

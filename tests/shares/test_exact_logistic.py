@@ -22,8 +22,8 @@ def fitted(monkeypatch):
     def train(project, weigh=None, **options):
         designs, halves = {}, {}
 
-        async def agree_and_keep(net, protection, plan, seat):
-            design = await agree(net, protection, plan, seat)
+        async def agree_and_keep(net, protection, plan, seat, **options):
+            design = await agree(net, protection, plan, seat, **options)
             designs.setdefault(net.me, (design, design.matrix(seat.cohort, plan.rows), seat.lesson, plan.rows))
             return design
 
@@ -51,7 +51,7 @@ def fitted(monkeypatch):
 
 @pytest.mark.parametrize(
     ("widths", "kind"),
-    [((3, 3), "binary"), ((0, 3, 4, 3), "binary"), ((2, 3, 3), "multiclass")],
+    [((3, 3), "binary"), ((0, 3, 4, 3), "binary"), ((2, 4, 4), "multiclass")],
     ids=["one guest", "three guests and a host without columns", "three classes"],
 )
 def test_probabilities_match_scikit_learn(tmp_path, fitted, widths, kind):

@@ -25,3 +25,8 @@ class Stream:
             piece = target[start : start + len(_ZEROS)]
             self._cipher.update_into(_ZEROS[: len(piece)], piece)
         return values
+
+    def normal(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Standard normal numbers, by the Box–Muller transform."""
+        radius, turn = (self.draw((2, *shape)) + 0.5) / 2.0**64
+        return np.asarray(np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * turn))

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vfl.crypto.randomness import Stream
 from vfl.data.labels import LabelKind
 from vfl.features.survey import Tally
 
 _ALIKE = 1.0  # Neighbours whose labels differ by less than this chi-square statistic are one group.
 _PRIOR_ROWS = 10  # Each group's mean is pulled towards the overall one by this many imaginary rows.
+_BLUR, _LEAST_BLUR = 0.3, 1.5  # Noise on a group's sum: in its standard errors, and at least in labels.
 
 
 @dataclass(frozen=True)
@@ -18,21 +20,31 @@ class Evidence:
     weights: np.ndarray  # For each group: the weight of evidence, or the label's mean. Unused for many classes.
     noise: float  # The variance of one row's label on the scale of `weights`.
     strength: float  # Information value for two classes; otherwise the share of the label's variance explained.
+    is_flat: bool  # Whether all its groups are alike.
 
 
-def weigh(tally: Tally, kind: LabelKind, min_class_count: int) -> Evidence:
-    """Bins are merged when they are nearly pure, and also when they are alike, so a merge does not say which it was."""
+def weigh(tally: Tally, kind: LabelKind, min_class_count: int, blur: Stream | None = None) -> Evidence:
+    """Bins are merged when they are nearly pure, and also when they are alike, so a merge does not say which it was.
+
+    With `blur`, the weights come from noised sums. Exact ones could be turned back into counts, and subtracted.
+    """
     groups = _merge(tally, kind, min_class_count)
     counts = np.bincount(groups, tally.counts)
     sums = np.column_stack([np.bincount(groups, column) for column in tally.sums.T])
     overall = sums.sum(axis=0) / counts.sum()
-    means = (sums + _PRIOR_ROWS * overall) / (counts + _PRIOR_ROWS)[:, None]
     variance = _variance(overall, kind)
+    between = counts @ (sums / counts[:, None] - overall) ** 2
+    is_flat, shown = bool((between / variance).mean() < _ALIKE), sums[:, 0]
+    if blur:
+        shown = shown + blur.normal(counts.shape) * np.maximum(_BLUR * np.sqrt(counts * variance[0]), _LEAST_BLUR)
+    if kind == "binary":
+        shown = shown.clip(0, counts)
+    means = (shown + _PRIOR_ROWS * overall[0]) / (counts + _PRIOR_ROWS)
     if kind != "binary":
-        explained = (counts @ (sums / counts[:, None] - overall) ** 2).sum() / counts.sum() / variance.sum()
-        return Evidence(groups, counts, means[:, 0], float(variance[0]), float(explained))
-    weights = np.log(means / (1 - means) * (1 - overall) / overall)[:, 0]
-    return Evidence(groups, counts, weights, float(1 / variance[0]), information_value(counts, sums[:, 0]))
+        explained = between.sum() / counts.sum() / variance.sum()
+        return Evidence(groups, counts, means, float(variance[0]), float(explained), is_flat)
+    weights = np.log(means / (1 - means) * (1 - overall) / overall)
+    return Evidence(groups, counts, weights, float(1 / variance[0]), information_value(counts, sums[:, 0]), is_flat)
 
 
 def information_value(counts: np.ndarray, positives: np.ndarray) -> float:

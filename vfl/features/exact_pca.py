@@ -143,6 +143,7 @@ class JointCovariance(Task, frozen=True):
 
     async def guest(self, net: Net, guest: Guest) -> None:
         cohort = admitted_whole(guest, self.dataset)
+        guest.history.admit_covariance(cohort.saved.digests, guest.policy)
         cohort.vault.put(_AXES, (await self._turn(net, cohort, guest.policy)).axes)
 
     async def _turn(self, net: Net, cohort: Cohort, policy: GuestPolicy) -> Turned:

@@ -41,7 +41,7 @@ class Cohort:
         vault: Vault,
     ) -> "Cohort":
         """Fit the columns that `ids` names (column name to id) on the training rows, and save the result."""
-        rows = positions[np.flatnonzero(training)[:SURVEY_ROWS]]
+        rows = positions[_surveyed(np.flatnonzero(training))]
         fitted = [fit_column(id, name, table.features[name].take(rows), min_group) for name, id in ids.items()]
         saved = SavedCohort(
             table.digests[positions],
@@ -80,8 +80,8 @@ class Cohort:
 
     @property
     def survey_rows(self) -> np.ndarray:
-        """The rows that encodings are fitted on. Rows are in digest order, so the first ones are a random sample."""
-        return self.training_rows[:SURVEY_ROWS]
+        """The rows that encodings are fitted on."""
+        return _surveyed(self.training_rows)
 
     def select(self, ids: Iterable[str]) -> list[Column]:
         try:
@@ -95,6 +95,11 @@ class Cohort:
     def frame(self, rows: np.ndarray) -> pd.DataFrame:
         """All of the party's features for these aligned rows, by column name."""
         return self.table.features.take(self.positions[rows]).reset_index(drop=True)
+
+
+def _surveyed(training_rows: np.ndarray) -> np.ndarray:
+    """Rows are in digest order, so the first ones are a random sample. Leaving out only a few would expose those."""
+    return training_rows if len(training_rows) < 1.1 * SURVEY_ROWS else training_rows[:SURVEY_ROWS]
 
 
 def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:

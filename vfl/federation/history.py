@@ -1,5 +1,6 @@
 """A party's memory of past requests. The difference between two nearly equal ones isolates a row or a column."""
 
+import hashlib
 from collections.abc import Iterable
 
 import msgspec
@@ -16,6 +17,7 @@ _SKETCH_CELLS = 1024
 class _Past(Record, frozen=True):
     row_sketches: list[np.ndarray] = []
     column_sets: list[frozenset[str]] = []
+    covariances: frozenset[bytes] = frozenset()
     similar_requests: int = 0
     scored_ids: int = 0
 
@@ -41,17 +43,23 @@ class History:
         self._save(past, row_sketches=[*past.row_sketches, sketch])
 
     def admit_columns(self, names: Iterable[str], policy: GuestPolicy) -> None:
-        """Only so many models may differ from an earlier one by a single column."""
+        """Two models' scores differ by a score over the columns that changed, which may be fewer than the minimum."""
         columns, past = frozenset(names), self._past()
         if columns in past.column_sets:
             return
-        similar = past.similar_requests + any(len(columns ^ earlier) == 1 for earlier in past.column_sets)
-        if similar > policy.max_similar_requests:
-            raise PolicyError(
-                f"It allows {policy.max_similar_requests} models that differ from an earlier one by just one of its "
-                "columns, and they are used up. Change two or more of its columns, or repeat an earlier selection."
-            )
+        similar = past.similar_requests + any(len(columns ^ one) < policy.min_columns for one in past.column_sets)
+        _check_similar(
+            similar, policy, f"Change {policy.min_columns} or more of its columns, or repeat an earlier selection."
+        )
         self._save(past, column_sets=[*past.column_sets, columns], similar_requests=similar)
+
+    def admit_covariance(self, digests: np.ndarray, policy: GuestPolicy) -> None:
+        """If the host has changed one cell in between, two exact covariances of the same rows differ by that row."""
+        rows, past = hashlib.sha256(digests.tobytes()).digest(), self._past()
+        similar = past.similar_requests + (rows in past.covariances)
+        if rows in past.covariances:
+            _check_similar(similar, policy, "It has already answered PCA on these customers; use that result.")
+        self._save(past, covariances=past.covariances | {rows}, similar_requests=similar)
 
     def admit_scoring(self, n_ids: int, policy: GuestPolicy) -> None:
         past = self._past()
@@ -67,3 +75,11 @@ class History:
 
     def _save(self, past: _Past, **changes: object) -> None:
         self._vault.put("history", msgspec.structs.replace(past, **changes))
+
+
+def _check_similar(similar: int, policy: GuestPolicy, advice: str) -> None:
+    if similar > policy.max_similar_requests:
+        raise PolicyError(
+            f"It allows {policy.max_similar_requests} requests that nearly repeat an earlier one, and they are used "
+            f"up. {advice}"
+        )

@@ -136,8 +136,8 @@ def _check_enough(labels: np.ndarray, label: LabelSpec, validation_share: float,
     if not label.classes and np.ptp(labels) == 0:
         raise InputError(f"'{label.column}' has the same value in every common row, so there is nothing to predict.")
     for index, name in enumerate(label.classes):
-        if (count := int((labels == index).sum())) < (_MIN_CLASS_ROWS if label.kind == "binary" else 2):
+        if (count := int((labels == index).sum())) < _MIN_CLASS_ROWS:
             raise InputError(
-                f"Only {count} common rows have '{label.column}' = '{name}', too few to learn from and to check on. "
-                "Add such rows, or merge that class with another."
+                f"Only {count} common rows have '{label.column}' = '{name}', and each class needs {_MIN_CLASS_ROWS}: "
+                "sums over fewer would single those customers out. Merge that class with another, or remove its rows."
             )

@@ -50,6 +50,7 @@ MEANINGS = {
     Release.COMPONENTS: "Component scores of each customer (needs permission)",
 }
 UNREADABLE = frozenset({Release.CIPHERTEXT, Release.MASKED, Release.ID_TAGS})
+EXACT = frozenset({Release.GROUP_SUMS, Release.GRADIENTS, Release.SPLITS, Release.LOSS, Release.SCORES})  # No formal ε.
 
 
 class Message(Variant, frozen=True):

@@ -57,10 +57,14 @@ def strictest(policies: Iterable[GuestPolicy]) -> GuestPolicy:
 class HostPolicy(Record, frozen=True):
     min_class_count: int = 3  # A guest hears of no group in which fewer rows than this differ from the commonest label.
     rows_per_number: int = 3  # A guest receives at most one label-dependent number for this many rows, over a run.
+    rare_rows_per_sum: int = 2  # And at most one independent sum of labels for this many rows of the rarest class.
     min_training_rows: int = 100
 
     def numbers_allowed(self, n_rows: int) -> int:
         return n_rows // self.rows_per_number
+
+    def sums_allowed(self, rare_rows: int) -> int:
+        return rare_rows // self.rare_rows_per_sum
 
     def min_row_change(self, guest_columns: int) -> int:
         """Two runs' gradients differ by one equation a column in the labels of the rows that changed."""

@@ -28,7 +28,7 @@ async def total_at_host(net: Net, values: np.ndarray, fraction_bits: int = 44) -
     if net.is_host:
         for part in (await net.gather(PartOfTotal)).values():
             fixed = fixed + part.masked
-        return fixed.view(np.int64) / 2.0**fraction_bits
+        return np.asarray(fixed.view(np.int64) / 2.0**fraction_bits)
     if len(net.roster.guests) > 1:
         added, subtracted = await _ring_streams(net)
         fixed = fixed + added.draw(fixed.shape) - subtracted.draw(fixed.shape)

@@ -106,7 +106,8 @@ class ExactLogistic(Fit, frozen=True):
 
     async def fit(self, net: Net, seat: Seat) -> Half:
         plan, lesson, cohort = self.plan, seat.lesson, seat.cohort
-        design = await agree_on_design(net, protection_for(plan.protection, net, cohort.vault), plan, seat)
+        protection = protection_for(plan.protection, net, cohort.vault)
+        design = await agree_on_design(net, protection, plan, seat, shows_gradients=False)
         widths = {party: design.widths[party] + (party == HOST) for party in net.roster.parties}
         check_memory(12 * len(plan.rows) * (sum(widths.values()) + 10 * plan.outputs), "Use a sample or fewer columns.")
         hidden = lesson.weights if lesson else None
@@ -114,9 +115,9 @@ class ExactLogistic(Fit, frozen=True):
         arithmetic = await arithmetic_for(net)
         weights = await self._minimise(arithmetic, widths, design, self._rows(design, seat, plan.rows, hidden), notes)
         if not lesson:
-            return LinearHalf(design.terms, weights, np.zeros(plan.outputs))
+            return LinearHalf(design.terms, design.for_scoring(seat, weights), np.zeros(plan.outputs))
         if len(plan.rows) < len(cohort.training_rows):
-            weights += await self._sampling_error(net, design, seat)
+            weights += await self._sampling_error(net, design, seat, hidden)
         return (LinearHalf if hidden is None else UncalibratedLinearHalf)(design.terms, weights[:-1], weights[-1])
 
     def estimate(self, widths: dict[str, int], *, warm: bool) -> tuple[float, int]:
@@ -134,12 +135,12 @@ class ExactLogistic(Fit, frozen=True):
         weights = np.ones(len(rows)) if weights is None else weights.clip(max=_HEAVIEST_ROW)
         return _Rows(design.matrix(seat.cohort, rows), labels == classes[:, None], weights)
 
-    async def _sampling_error(self, net: Net, design: Design, seat: Seat) -> np.ndarray:
+    async def _sampling_error(self, net: Net, design: Design, seat: Seat, hidden: np.ndarray | None) -> np.ndarray:
         """The host's columns need no guest, so their part of a sample's fit is replaced by the fit on every row."""
         widths = {HOST: len(design.terms) + 1}
         overall, sampled = [
-            await self._minimise(Arithmetic(net), widths, design, self._rows(design, seat, rows), None)
-            for rows in (seat.cohort.training_rows, self.plan.rows)
+            await self._minimise(Arithmetic(net), widths, design, self._rows(design, seat, rows, weights), None)
+            for rows, weights in ((seat.cohort.training_rows, None), (self.plan.rows, hidden))
         ]
         error: np.ndarray = overall - sampled
         return error

@@ -81,6 +81,10 @@ class Half(Variant, frozen=True):
         """At the host: each party's share of the model, if scores have no parts to derive it from."""
         return {}
 
+    def refined(self, scores: Scores, labels: np.ndarray) -> tuple["Half", Scores]:
+        """At the host: a last step that needs the validation rows' joint scores, and those scores after it."""
+        return self, scores
+
     async def score(self, net: Net, features: pd.DataFrame, policy: GuestPolicy | None) -> Scores | None:
         """Every party passes its own columns for the same rows. Only the host gets a result."""
         raise NotImplementedError

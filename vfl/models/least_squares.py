@@ -16,13 +16,14 @@ from vfl.federation.protections import protection_for
 from vfl.models.fitting import Fit, Half, Lesson, Seat
 from vfl.models.normal_equations import Equations, solve
 from vfl.models.scorecard import Design, agree_on_design
-from vfl.models.terms import LinearHalf, UncalibratedLinearHalf
+from vfl.models.terms import IndicatorHalf, LinearHalf, UncalibratedLinearHalf, indicators
 from vfl.progress import report
 
 _CLASS_BITS, _NUMBER_BITS = 7, 11
 _LEAST_VECTOR_BITS = 18
 _MOST_ROUNDS = 100
 _BLOCK_ROWS = 65_536
+_HALVES = {"regression": LinearHalf, "binary": UncalibratedLinearHalf, "multiclass": IndicatorHalf}
 
 
 class LeastSquares(Fit, frozen=True):
@@ -35,7 +36,7 @@ class LeastSquares(Fit, frozen=True):
     async def fit(self, net: Net, seat: Seat) -> Half:
         plan, lesson = self.plan, seat.lesson
         protection = protection_for(plan.protection, net, seat.cohort.vault)
-        design = await agree_on_design(net, protection, plan, seat)
+        design = await agree_on_design(net, protection, plan, seat, shows_gradients=True)
         matrix, peaks = design.matrix(seat.cohort, plan.rows), [term.peak for term in design.terms]
         centre = np.zeros(plan.outputs)
         if lesson:
@@ -68,8 +69,9 @@ class LeastSquares(Fit, frozen=True):
         )
         if lesson and len(errors) == rounds < (self.iterations or 0):
             lesson.notes.append(f"Stopped after {rounds} rounds: more would tell a guest too much about the labels.")
-        half = LinearHalf if self._is_regression else UncalibratedLinearHalf
-        return half(design.terms, weights[: len(design.terms)], centre + weights[-1] if lesson else centre)
+        half = _HALVES[plan.label_kind]
+        own = design.for_scoring(seat, weights[: len(design.terms)])
+        return half(design.terms, own, centre + weights[-1] if lesson else centre)
 
     def estimate(self, widths: dict[str, int], *, warm: bool) -> tuple[float, int]:
         rows, order = len(self.plan.rows), [party for party in self.plan.order if party in widths]
@@ -82,7 +84,7 @@ class LeastSquares(Fit, frozen=True):
             sheets, readers = -(-widths[party] // slots), order[place + 1 :]
             encrypted = 0 if warm else rows * (sheets if 2 * widths[party] > slots else 0.5)
             seconds += 1.7e-4 * encrypted + sum(widths[reader] for reader in readers) * sheets * (1e-6 * rows + 0.006)
-            sent += 512 * encrypted * len(readers)
+            sent += 512 * encrypted * len(readers) + 1024 * sheets * sum(widths[reader] for reader in readers)
         return seconds + 0.015 * rounds * len(order) * self.plan.outputs, int(sent + 2500 * rounds * len(order) ** 2)
 
     @property
@@ -116,14 +118,8 @@ class LeastSquares(Fit, frozen=True):
         return shifted
 
     def _coded(self, labels: np.ndarray) -> np.ndarray:
-        """The Taylor loss is least at a score of +2 for a member of the class and -2 for the rest.
-
-        Weighting whole classes would only rescale and shift such scores, which calibration undoes, so none is applied.
-        """
-        if self._is_regression:
-            return labels[:, None]
-        members: np.ndarray = labels[:, None] == (np.arange(self.plan.outputs) if self.plan.outputs > 1 else 1)
-        return 4.0 * members - 2.0
+        """Unweighted: class weights would only rescale and shift the scores, which calibration undoes."""
+        return np.asarray(labels[:, None]) if self._is_regression else indicators(labels, self.plan.outputs)
 
     def _loss(self, error: float) -> float:
         return error if self._is_regression else float(np.log(2) - 0.5 + error / 8 / self.plan.outputs)

@@ -67,7 +67,7 @@ def _placements(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     positives, negatives = np.bincount(places, positive), np.bincount(places, ~positive)
     negatives_below = (negatives.cumsum() - negatives / 2) / max(negatives.sum(), 1)
     positives_above = 1 - (positives.cumsum() - positives / 2) / max(positives.sum(), 1)
-    return np.where(positive, negatives_below[places], positives_above[places])
+    return np.asarray(np.where(positive, negatives_below[places], positives_above[places]))
 
 
 def _row_values(kind: LabelKind, labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ class Equations:
         return 2.0 ** (self.vector_bits + self.column_bits - _REACH_BITS)
 
     def _factors(self, size: int) -> np.ndarray:
-        return self.units[:size, None] * self._scale
+        return np.asarray(self.units[:size, None] * self._scale)
 
 
 async def solve(

@@ -1,5 +1,6 @@
 """What the user chose for a run, checked against the label."""
 
+from numbers import Integral
 from typing import Literal, get_args
 
 from vfl.data.labels import LabelKind
@@ -59,8 +60,8 @@ def check(settings: Settings, kind: LabelKind) -> None:
         raise InputError(f"The {model} model runs under {' or '.join(protections_for(model))}, not {protection!r}.")
     for name, (low, high) in LIMITS.items():
         value = getattr(settings, name)
-        if value is not None and not low <= value <= high:
-            raise InputError(f"'{name}' must be between {low} and {high:,}, not {value}.")
+        if value is not None and not (isinstance(value, Integral) and low <= int(value) <= high):
+            raise InputError(f"'{name}' must be a whole number between {low} and {high:,}, not {value!r}.")
     for name in ("learning_rate", "epsilon"):
         value = getattr(settings, name)
         if value is not None and not 0 < value < float("inf"):

@@ -13,6 +13,8 @@ from vfl.federation.policy import GuestPolicy
 from vfl.models.fitting import Half, Scores
 from vfl.records import Record
 
+_SHRINKAGE = 0.01
+
 
 class LineTerm(Record, frozen=True, tag=True):
     """The column itself, standardised."""
@@ -73,13 +75,45 @@ class LinearHalf(Half, frozen=True):
         if policy:
             net.send(HOST, RoundedScores(np.rint(own / policy.score_step).astype(np.int32), policy.score_step))
             return None
-        parts = {HOST: own} | {
-            guest: sent.steps * sent.step for guest, sent in (await net.gather(RoundedScores)).items()
-        }
-        return Scores(np.sum(list(parts.values()), axis=0), parts)
+        sent = await net.gather(RoundedScores)
+        return _summed({HOST: own} | {guest: self._from_guest(scores) for guest, scores in sent.items()})
+
+    def _from_guest(self, sent: RoundedScores) -> np.ndarray:
+        return sent.steps * sent.step
 
 
 class UncalibratedLinearHalf(LinearHalf, frozen=True):
     """Its scores rank rows, but are not log-odds."""
 
     needs_calibration: ClassVar[bool] = True
+
+
+class IndicatorHalf(UncalibratedLinearHalf, frozen=True):
+    """Least squares on an indicator of each class, in which a class that lies between two others hardly ever wins.
+
+    Dividing the scores by their errors' covariance makes them Fisher's discriminants, which have no such fault.
+    """
+
+    mixing: np.ndarray | None = None  # At the host, for the guests' scores. Its own weights are already mixed.
+
+    def refined(self, scores: Scores, labels: np.ndarray) -> tuple[Half, Scores]:
+        identity = np.eye(scores.total.shape[1])
+        errors = np.cov(indicators(labels, len(identity)) - scores.total, rowvar=False)
+        mixing = np.linalg.inv(errors / np.diag(errors).mean() + _SHRINKAGE * identity)
+        half = IndicatorHalf(self.terms, self.weights @ mixing, self.intercept @ mixing, mixing)
+        return half, _summed({party: part @ mixing for party, part in scores.parts.items()})
+
+    def _from_guest(self, sent: RoundedScores) -> np.ndarray:
+        part = super()._from_guest(sent)
+        # Not a matrix product, whose rounding depends on the batch.
+        return part if self.mixing is None else np.einsum("ij,jk->ik", part, self.mixing)
+
+
+def indicators(labels: np.ndarray, outputs: int) -> np.ndarray:
+    """The Taylor loss is least at a score of +2 for a member of the class and -2 for the rest."""
+    members: np.ndarray = labels[:, None] == (np.arange(outputs) if outputs > 1 else 1)
+    return 4.0 * members - 2.0
+
+
+def _summed(parts: dict[str, np.ndarray]) -> Scores:
+    return Scores(np.sum(list(parts.values()), axis=0), parts)

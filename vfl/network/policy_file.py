@@ -20,7 +20,7 @@ _EXPLANATIONS = {
     "min_columns": "A model must use at least this many of the columns, or its scores would give them away.",
     "rows_per_column": "Training needs at least this many rows for each encoded column.",
     "score_step": "Scores are rounded to a multiple of this before they leave.",
-    "max_similar_requests": "How many of a host's models may differ from an earlier one by a single column.",
+    "max_similar_requests": "How many of a host's requests may nearly repeat an earlier one.",
     "max_scored_ids": "How many scores a host may have in all, validation rows included. Unset, there is no cap.",
     "epsilon": "The most privacy loss (ε) that it accepts in one neural network. Unset, the host chooses.",
 }

@@ -23,7 +23,10 @@ from vfl.store.database import Database
 from vfl.store.files import Vault
 
 HOST_TABLE = "table.parquet"
+_UNFINISHED = "unfinished exchange"
 _PATIENCE_SECONDS = 2
+_EXTREME_ROWS = 10
+_LABEL_REACH = 5.0  # Standard deviations.
 
 
 @dataclass
@@ -49,7 +52,18 @@ class HostData:
     @property
     def targets(self) -> np.ndarray:
         """The labels as models see them, with a number standardised."""
-        return (self.labels - self.dataset.label_centre) / self.dataset.label_spread
+        return np.asarray((self.labels - self.dataset.label_centre) / self.dataset.label_spread)
+
+    @property
+    def tempered_targets(self) -> np.ndarray:
+        """For sums that a guest hears without noise, which a few extreme numbers would dominate."""
+        targets = self.targets
+        if self.dataset.label.classes:
+            return targets
+        training = np.sort(targets[self.cohort.training_rows])
+        inner = training.clip(training[_EXTREME_ROWS - 1], training[-_EXTREME_ROWS])
+        reach = _LABEL_REACH * inner.std()
+        return np.asarray(targets.clip(min(inner[0], inner.mean() - reach), max(inner[-1], inner.mean() + reach)))
 
 
 class Workspace:
@@ -91,7 +105,9 @@ class Workspace:
 
     def transcript(self) -> list[Exchange]:
         """What has crossed between the parties, step by step."""
-        return self._database.entries("transcript", Exchange)
+        with self._database.reading() as transaction:
+            unfinished = transaction.get(_UNFINISHED, Exchange)
+            return transaction.entries("transcript", Exchange) + ([unfinished] if unfinished else [])
 
     def _data(self, dataset_id: str | None = None) -> HostData:
         dataset_id = dataset_id or self._database.get("dataset", str)
@@ -129,11 +145,24 @@ class Workspace:
         with self._exclusive():
             guests = {guest.name: data.parties.guest(place) for place, guest in enumerate(dataset.guests)}
             federation = Federation(guests, data.parties.collaborator() if dataset.has_collaborator else None)
+
+            def so_far() -> Exchange:
+                return Exchange(step, dataset.id, now(), federation.transcript.traffic())
+
+            # A killed process must still leave a record of what it had told the guests.
+            federation.transcript.before_telling_guests = lambda: self._database.put(_UNFINISHED, so_far())
+            if killed := self._database.get(_UNFINISHED, Exchange):
+                self._enter(killed)
             try:
                 yield federation
             finally:
-                if (traffic := federation.transcript.traffic()).crossings:
-                    self._database.append("transcript", Exchange(step, dataset.id, now(), traffic))
+                if (exchange := so_far()).traffic.crossings:
+                    self._enter(exchange)
+
+    def _enter(self, exchange: Exchange) -> None:
+        with self._database.writing() as transaction:
+            transaction.append("transcript", exchange)
+            transaction.put(_UNFINISHED, None)
 
     def _tallies(
         self, data: HostData, federation: Federation, protection: ProtectionName, guests: list[str]
@@ -143,12 +172,11 @@ class Workspace:
         missing = [guest for guest in guests if guest not in tallies]
         if HOST in tallies and not missing:
             return tallies
-        tallies[HOST] = tally_own(data.cohort, data.dataset.label, data.targets)
+        label, targets = data.dataset.label, data.tempered_targets
+        tallies[HOST] = tally_own(data.cohort, label, targets)
         if missing:
             report("Weighing the guests' columns in secret", 0.08)
             survey = Survey(data.dataset.id, protection)
-            tallies |= federation.run(
-                survey, lambda net: survey.host(net, data.cohort, data.dataset.label, data.targets), missing
-            )
+            tallies |= federation.run(survey, lambda net: survey.host(net, data.cohort, label, targets), missing)
         data.vault.put("tallies", tallies)
         return tallies

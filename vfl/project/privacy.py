@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from vfl.errors import InputError
-from vfl.federation.messages import COLLABORATOR, HOST, Release
+from vfl.federation.messages import COLLABORATOR, EXACT, HOST
 from vfl.models.neural import accounting
 from vfl.models.neural.schedule import LOWEST_EPSILON, check_epsilon, choose_epsilon
 from vfl.progress import Progress, current, report, watching
@@ -20,7 +20,6 @@ from vfl.records import Record
 
 _SWEEP_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 _MOST_SWEEP_POINTS = 12
-_EXACT_RELEASES = {Release.GROUP_SUMS, Release.GRADIENTS, Release.SPLITS, Release.LOSS, Release.SCORES}
 _LABEL_FREE_STEPS = {"pca"}
 
 
@@ -120,7 +119,7 @@ def _epsilon_of(run: Run) -> float:
 
 def _released_without_noise(exchange: Exchange) -> bool:
     return exchange.step not in _LABEL_FREE_STEPS and any(
-        crossing.release in _EXACT_RELEASES and crossing.receiver not in (HOST, COLLABORATOR)
+        crossing.release in EXACT and crossing.receiver not in (HOST, COLLABORATOR)
         for crossing in exchange.traffic.crossings
     )
 

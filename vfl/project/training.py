@@ -61,7 +61,8 @@ class TrainingStep(Runs):
                 _admit_rows(data, selection, sample.rows)
             tallies = self._tallies(data, federation, settings.protection, guests) if task.needs_survey else {}
             policies = {guest.name: guest.policy for guest in data.dataset.guests if guest.policy}
-            lesson = Lesson(data.dataset.label, data.targets, sample.weights, tallies, HostPolicy(), policies)
+            targets = data.tempered_targets if task.needs_survey else data.targets
+            lesson = Lesson(data.dataset.label, targets, sample.weights, tallies, HostPolicy(), policies)
             # The joint model goes first, so that a job that is refused or too large ends at once.
             report("Preparing the columns", 0.3 if tallies else 0.02)
             federated = _train_federated(data, federation, task, selection, lesson) if guests else None
@@ -70,6 +71,9 @@ class TrainingStep(Runs):
 
             kind, labels = data.dataset.label.kind, data.labels[data.cohort.validation_rows]
             data.vault.sub("models").put(token, TrainedModels(local, federated))
+            lift = metrics.lift(kind, labels, local.outputs, federated.outputs) if federated else None
+            if lift and lift.high < 0:
+                lesson.notes.append("This joint model is worse than your own. Try another model, or score locally.")
             digest = sample.digest
             previous = next(reversed(self.runs()), None)
             with self._database.writing() as transaction:
@@ -87,7 +91,7 @@ class TrainingStep(Runs):
                     losses=progress.losses[first_loss:],
                     local=metrics.measure(kind, labels, local.outputs),
                     federated=metrics.measure(kind, labels, federated.outputs) if federated else None,
-                    lift=metrics.lift(kind, labels, local.outputs, federated.outputs) if federated else None,
+                    lift=lift,
                     importance=_importance(federated) if federated else {HOST: 1.0},
                     epsilon=federated.predictor.half.epsilon() if federated else None,
                     changes=what_changed(previous, settings, selection, len(sample.rows), digest),
@@ -159,7 +163,8 @@ def _check_selection(data: HostData, selection: Selection, settings: Settings) -
         if guest.policy and 0 < count < guest.policy.min_columns:
             raise InputError(
                 f"Guest '{guest.name}' has {count} usable, selected feature(s), and its minimum is "
-                f"{guest.policy.min_columns}: a score over fewer would give them away. Use more of them, or none."
+                f"{guest.policy.min_columns}: a score over fewer would give them away. Select more of them, or "
+                "none. If it has no more, it can lower its minimum (--guest-min-columns, for a file)."
             )
 
 
@@ -198,7 +203,9 @@ def _train_federated(data: HostData, federation: Federation, task: Fit, selectio
 def _judge(data: HostData, half: Half, scores: Scores) -> Judged:
     dataset = data.dataset
     if dataset.label.classes:
-        predictor = Predictor.for_classes(half, scores.total, data.labels[data.cohort.validation_rows])
+        labels = data.labels[data.cohort.validation_rows]
+        half, scores = half.refined(scores, labels)
+        predictor = Predictor.for_classes(half, scores.total, labels)
     else:
         predictor = Predictor(half.pack(), None, dataset.label_centre, dataset.label_spread)
     return Judged(predictor, scores.total, scores.parts)

@@ -25,7 +25,8 @@ class Limits:
         host = HostPolicy()
         least = max([host.min_training_rows, *(policy.rows_per_column * columns for policy, columns in guests)])
         changes = [max(host.min_row_change(columns), policy.min_group) for policy, columns in guests]
-        return cls(least, total - math.ceil(_SKETCH_MARGIN * max(changes, default=0)), total)
+        # A run on all rows, less one on the sample, sums over the rest, so the rest needs as many rows as a sample.
+        return cls(least, total - max(least, math.ceil(_SKETCH_MARGIN * max(changes, default=0))), total)
 
     def size_problem(self, rows: int) -> str | None:
         if rows == self.total or self.least <= rows <= self.most:

@@ -5,7 +5,6 @@ Releases with multipliers z₁, z₂, … are together exactly as private as one
 after seeing the last. No credit is taken for sampling, since guests know which rows are in each batch.
 """
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -68,11 +67,10 @@ def recorded(vault: Vault) -> dict[str, Spending]:
 
 
 def gaussian(shape: tuple[int, ...], deviation: float) -> np.ndarray:
-    """Normal noise from a fresh cryptographic stream (Box–Muller), rounded to integers.
+    """Normal noise from a fresh cryptographic stream, rounded to integers.
 
     Adding it to integers equals adding exact noise and then rounding, which costs no privacy and leaves no low-order
     floating-point bits to give the sum away.
     """
-    radius, turn = (Stream().draw((2, *shape)) + 0.5) / 2.0**64
-    noise: np.ndarray = np.rint(deviation * np.sqrt(-2 * np.log(radius)) * np.cos(2 * math.pi * turn)).astype(np.int64)
+    noise: np.ndarray = np.rint(deviation * Stream().normal(shape)).astype(np.int64)
     return noise

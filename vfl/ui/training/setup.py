@@ -79,7 +79,7 @@ def _protection(project: Project, options: dict[str, Any]) -> ProtectionName:
         **LASTING,
     )
     if chosen == "paillier" and project.dataset.label.kind == "multiclass":
-        st.caption("With several classes, secret sharing can be much more accurate. Try both.")
+        st.caption("With many classes, secret sharing can be more accurate. Try both.")
     return chosen
 
 
