@@ -79,7 +79,7 @@ class LinearHalf(Half, frozen=True):
         return _summed({HOST: own} | {guest: self._from_guest(scores) for guest, scores in sent.items()})
 
     def _from_guest(self, sent: RoundedScores) -> np.ndarray:
-        return sent.steps * sent.step
+        return np.asarray(sent.steps * sent.step)
 
 
 class UncalibratedLinearHalf(LinearHalf, frozen=True):
@@ -111,8 +111,7 @@ class IndicatorHalf(UncalibratedLinearHalf, frozen=True):
 
 def indicators(labels: np.ndarray, outputs: int) -> np.ndarray:
     """The Taylor loss is least at a score of +2 for a member of the class and -2 for the rest."""
-    members: np.ndarray = labels[:, None] == (np.arange(outputs) if outputs > 1 else 1)
-    return 4.0 * members - 2.0
+    return np.where(labels[:, None] == (np.arange(outputs) if outputs > 1 else 1), 2.0, -2.0)
 
 
 def _summed(parts: dict[str, np.ndarray]) -> Scores:

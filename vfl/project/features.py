@@ -313,5 +313,5 @@ def _notes(dataset: Dataset, host: list[HostFeature], guests: list[GuestFeature]
     if dataset.label.kind == "regression" and host:
         notes.append(f"Chi-square and mutual information need classes, so they use {LABEL_BANDS} bands of the label.")
     if skipped := len(host) + len(guests) - len(redundancy.columns):
-        notes.append(f"{skipped} column(s) were not checked for copies: there are too few rows to do so privately.")
+        notes.append(f"There are too few rows to check every column for copies in private; {skipped} went unchecked.")
     return notes

@@ -71,7 +71,7 @@ class PcaStep(Workspace):
             if len(ratio) < (components or 0):
                 notes.append(f"This method finds only as many components as the widest party has: {len(ratio)}.")
         if others := sum(len(party.columns) for party in dataset.parties) - _n_numbers(dataset.parties):
-            notes.append(f"PCA applies to numbers, so {others} other column(s) are left out.")
+            notes.append(f"PCA applies to numbers, so other columns are left out ({others}).")
         names = [column.id for column in dataset.host.columns if column.is_number]
         return Pca(method, ratio, shares, pd.DataFrame(loadings, names, range(1, len(ratio) + 1)), notes)
 

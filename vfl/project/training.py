@@ -162,7 +162,7 @@ def _check_selection(data: HostData, selection: Selection, settings: Settings) -
         count = len(selection.guests.get(guest.name, []))
         if guest.policy and 0 < count < guest.policy.min_columns:
             raise InputError(
-                f"Guest '{guest.name}' has {count} usable, selected feature(s), and its minimum is "
+                f"Guest '{guest.name}' has {count} of its usable features selected, and its minimum is "
                 f"{guest.policy.min_columns}: a score over fewer would give them away. Select more of them, or "
                 "none. If it has no more, it can lower its minimum (--guest-min-columns, for a file)."
             )

@@ -30,8 +30,6 @@ def settings(facts: Facts) -> Markup:
     lines = ["Options not shown are automatic. Keys, masks and noise are never reused, so figures can differ a little."]
     if dataset.demo is None:
         lines.append("Put each party's file or invitation in place of FILE.")
-    if any(guest.policy and guest.policy.min_columns < GuestPolicy().min_columns for guest in dataset.guests):
-        lines.append("A partner allowed a model with fewer of its columns than usual, which these commands do not.")
     if facts.samples:
         lines.append("The same rows are drawn if your features were the same when you sampled as when you trained.")
     elif facts.rows < dataset.training_rows:
@@ -67,13 +65,17 @@ def _load(facts: Facts) -> list[str]:
         return _flags(
             demo=dataset.demo, validation_share=None if share == DEMOS[dataset.demo].validation_share else share
         )
-    allowed = sorted({permission for guest in dataset.guests if guest.policy for permission in guest.policy.allow})
+    policies, usual = {guest.name: guest.policy for guest in dataset.guests if guest.policy}, GuestPolicy().min_columns
+    allowed = sorted({permission for policy in policies.values() for permission in policy.allow})
+    minimums = [f"{name}={policy.min_columns}" for name, policy in policies.items() if policy.min_columns != usual]
     return [
         "--host=FILE",
         *_each("guest", (f"{guest.name}=FILE" for guest in dataset.guests)),
         *_flags(id=dataset.id_column, label=label.column, kind=label.kind, validation_share=share),
         *_flags(positive=label.classes[1] if label.kind == "binary" else None),
         *_each("allow", allowed),
+        *_each("guest-min-columns", minimums),
+        *_each("guest-epsilon", (f"{name}={policy.epsilon}" for name, policy in policies.items() if policy.epsilon)),
         *_flags(collaborator=None if dataset.has_collaborator else "none"),
     ]
 

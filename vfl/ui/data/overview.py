@@ -69,8 +69,8 @@ def _too_narrow(dataset: Dataset) -> None:
             st.warning(
                 f"**{text.literal(text.party(dataset, guest.name))} cannot join a model yet.** It has "
                 f"{text.count(len(guest.columns), 'usable feature')}, and scores from fewer than "
-                f"{guest.policy.min_columns} would give their values away. Leave it out on the Features page or, for "
-                f"an uploaded partner, load the files again below with **{FEW_FEATURES[0]}** under **More options**.",
+                f"{guest.policy.min_columns} would give their values away. To include an uploaded partner anyway, load "
+                f"the files again below with **{FEW_FEATURES[0]}** under **More options**.",
                 icon=":material/lock:",
             )
 
