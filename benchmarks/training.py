@@ -21,6 +21,7 @@ import pandas as pd
 import peers
 
 from vfl import Project
+from vfl.data.demos import load_demo
 from vfl.data.ids import digest_ids
 from vfl.federation.alignment import align_guest, align_host
 from vfl.federation.collaborator import Collaborator
@@ -61,10 +62,11 @@ def demo_defaults(folder: Path, shared: Path) -> dict[str, dict[str, float]]:
 
 
 def papers_experiments(folder: Path, shared: Path) -> dict[str, dict[str, float]]:
-    """Experiment 2 comes first, with the first 15 columns of each guest, so that nothing is computed before it."""
-    project = Project(folder)
-    dataset = project.load(demo="credit")
-    project.select({guest.name: guest.ids[:15] for guest in dataset.guests})
+    """One guest holds 30 of the demo's partner columns, as in the paper. Experiment 2 comes first, and starts cold."""
+    project, demo = Project(folder), load_demo("credit")
+    partner = pd.merge(*demo.guests.values(), on=demo.id_column).iloc[:, :31]
+    options = {"id": demo.id_column, "label": demo.label_column, "validation_share": demo.validation_share}
+    dataset = project.load(demo.host, {"partner": partner}, **options)
     results = {"experiment 2": summary(project.train())}
     for number, (host, guests, rows) in EXPERIMENTS.items():
         if number != 2:

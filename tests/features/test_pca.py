@@ -61,7 +61,7 @@ def test_missing_values_duplicates_and_text(tmp_path):
     pca = load_project(tmp_path, host.assign(town=["x", "y", "z"] * 100), guests).pca()
     expected = PCA().fit(StandardScaler().fit_transform(pooled.fillna(pooled.mean())))
     assert pca.explained_variance_ratio == pytest.approx(expected.explained_variance_ratio_, abs=1e-4)
-    assert "1 other column" in pca.notes[0]
+    assert "other columns are left out (1)" in pca.notes[0]
 
 
 @pytest.mark.parametrize("trap", ["outlier", "two outliers", "near copy", "rare flags"])

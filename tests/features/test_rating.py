@@ -177,7 +177,7 @@ def test_five_hundred_columns(tmp_path):
     rated = project.features(protection="shares")
     assert (rated.host[0].name, rated.guests[0].id) == ("c7", "a-09")
     assert len(rated.redundancy.columns) == 2 * (project.dataset.training_rows // 5)
-    assert "not checked for copies" in rated.notes[-1]
+    assert "went unchecked" in rated.notes[-1]
     assert project.suggest_features().selection.size < 50
     pca = project.pca()
     assert len(pca.explained_variance_ratio) == 500

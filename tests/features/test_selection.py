@@ -112,3 +112,14 @@ def test_pca_on_the_command_line(project, capsys):
     for flags, cause in ((["--method", "peers"], "'components' permission"), (["--components", 99], "1 to 14")):
         status, _, err = run_cli(capsys, "pca", project.folder, *flags)
         assert (status, cause in err) == (2, True)
+
+
+def test_a_suggestion_finds_a_column_that_matters_only_beside_another(tmp_path):
+    host, guests = make_tables(3000, (2, 3))
+    partner = guests["a"].set_index("id").loc[host["id"]]
+    host["y"] = host["h0"] + host["h1"] + partner["a0"].to_numpy() + partner["a1"].to_numpy() > 0
+    host["h0"] += 1.5 * partner["a2"].to_numpy()
+    guests["a"]["noise"] = np.random.default_rng(1).normal(size=3000)
+    project = load_project(tmp_path, host, guests)
+    project.features(protection="shares")
+    assert project.suggest_features().selection.guests == {"a": ["a-01", "a-02", "a-03"]}

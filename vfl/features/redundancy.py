@@ -25,13 +25,17 @@ _ROWS_PER_COLUMN = 10
 
 
 class Redundancy(Record, frozen=True):
-    """`likeness` runs from 0 to 1: the size of Spearman's correlation for two numbers, Cramér's V for two texts."""
+    """`correlation` is Spearman's for two numbers, and Cramér's V for two texts."""
 
     columns: list[tuple[str, str]]  # Party and id. A column that could not be compared safely is not among them.
     widths: np.ndarray  # Each column's number of vectors.
-    likeness: np.ndarray
+    correlation: np.ndarray
     rows: int
     protection: ProtectionName
+
+    @property
+    def likeness(self) -> np.ndarray:
+        return np.asarray(np.abs(self.correlation))
 
     def covered(self) -> np.ndarray:
         """Entry (i, j) is the share of column i that column j tells. A text can tell all of a flag, not the reverse."""
@@ -49,10 +53,10 @@ class Redundancy(Record, frozen=True):
         return closest
 
 
-class OwnLikeness(Message, frozen=True):
+class OwnCorrelation(Message, frozen=True):
     release: ClassVar[Release] = Release.GROUP_SUMS
     widths: dict[str, int]
-    likeness: np.ndarray
+    correlation: np.ndarray
 
 
 def sample_size(training_rows: int, widest: int) -> int:
@@ -68,13 +72,13 @@ class Correlate(Task, frozen=True):
     async def host(self, net: Net, cohort: Cohort, ids: list[str], policy: GuestPolicy) -> Redundancy:
         """`ids` are the host's columns, best first, since there may be too few rows for all of them."""
         own, products = await self._multiply(net, cohort, cohort.select(ids), policy)
-        parties = {HOST: own} | await net.gather(OwnLikeness)
+        parties = {HOST: own} | await net.gather(OwnCorrelation)
         widths = {party: np.array(list(sent.widths.values()), np.intp) for party, sent in parties.items()}
-        across = {pair: _likeness(product, widths[pair[0]], widths[pair[1]]) for pair, product in products.items()}
+        across = {pair: _correlation(product, widths[pair[0]], widths[pair[1]]) for pair, product in products.items()}
         return Redundancy(
             [(party, id) for party, sent in parties.items() for id in sent.widths],
             np.concatenate(list(widths.values())),
-            assemble({party: sent.likeness for party, sent in parties.items()}, across),
+            assemble({party: sent.correlation for party, sent in parties.items()}, across),
             self.rows,
             self.protection,
         )
@@ -87,7 +91,7 @@ class Correlate(Task, frozen=True):
 
     async def _multiply(
         self, net: Net, cohort: Cohort, columns: list[Column], policy: GuestPolicy
-    ) -> tuple[OwnLikeness, dict[Pair, np.ndarray]]:
+    ) -> tuple[OwnCorrelation, dict[Pair, np.ndarray]]:
         rows = cohort.training_rows[: self.rows]
         blocks, room = {}, len(rows) // policy.rows_per_column
         for column in columns:
@@ -96,8 +100,8 @@ class Correlate(Task, frozen=True):
                 blocks[column.id], room = block, room - block.shape[1]
         vectors = side_by_side(list(blocks.values()), len(rows))
         widths = np.array([block.shape[1] for block in blocks.values()], np.intp)
-        own = OwnLikeness(
-            dict(zip(blocks, widths.tolist(), strict=True)), _likeness(vectors.T @ vectors, widths, widths)
+        own = OwnCorrelation(
+            dict(zip(blocks, widths.tolist(), strict=True)), _correlation(vectors.T @ vectors, widths, widths)
         )
         absent = np.zeros(len(rows), bool)
         while len(exposed := exposed_rows(vectors)):
@@ -109,9 +113,13 @@ class Correlate(Task, frozen=True):
         return own, await products_at_host(net, protection, rows, vectors, precision)
 
 
-def _likeness(products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The root mean square of the canonical correlations of each two columns, to two places."""
+def _correlation(products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The root mean square of the canonical correlations of each two columns, to two places.
+
+    Two single vectors keep their sign.
+    """
     if not products.size:
         return np.zeros((len(left), len(right)))
     squares = np.add.reduceat(np.add.reduceat(products**2, left.cumsum() - left), right.cumsum() - right, axis=1)
-    return np.asarray(np.sqrt(squares / np.minimum.outer(left, right)).clip(max=1.0).round(2))
+    signs = np.where(np.outer(left, right) == 1, np.sign(products[np.ix_(left.cumsum() - 1, right.cumsum() - 1)]), 1)
+    return np.asarray(signs * np.sqrt(squares / np.minimum.outer(left, right)).clip(max=1.0).round(2))

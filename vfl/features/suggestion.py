@@ -4,13 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vfl.data.labels import LabelKind
 from vfl.features.redundancy import COPY, Redundancy
+from vfl.features.survey import Tally
+from vfl.features.worth import signal, trend
 from vfl.federation.messages import HOST
 
 Key = tuple[str, str]  # Party and id.
 
 _EXACT_COPY = 0.99
-_ENOUGH = 0.96  # Of all that the columns add.
+_LEAST_GAIN = 0.001  # Of what the columns before it explain.
+_CHANCE = 4.0  # A gain of this over the rows is two standard errors.
+_DOUBT = 2.25  # A column that tells nothing alone must add this many times more.
+_RIDGE = 0.05  # The correlations are rounded, and from a sample.
 _AS_GOOD = 0.8  # A copy may replace a column only if it has this share of its signal.
 
 
@@ -20,27 +26,28 @@ class Advice:
     reasons: dict[Key, str]  # Why each other column is left out.
 
 
-def advise(signals: dict[Key, float], leaks: set[Key], redundancy: Redundancy, minimums: dict[str, int]) -> Advice:
+def advise(
+    tallies: dict[Key, Tally], kind: LabelKind, leaks: set[Key], redundancy: Redundancy, minimums: dict[str, int]
+) -> Advice:
     """`minimums` gives the fewest columns that each guest sells, unless it sells none."""
-    keys = list(signals)
-    value, covered = np.array(list(signals.values())), _covered(keys, redundancy)
+    keys = list(tallies)
+    value = np.array([signal(tally, kind) for tally in tallies.values()])
+    covered = _for_all(keys, redundancy, redundancy.covered())
     reasons = {key: "looks like a leak of the label" for key in keys if key in leaks}
     free = np.array([party == HOST and (party, id) not in leaks for party, id in keys], bool)
     for place, key in enumerate(keys):
         originals = np.flatnonzero(free & (covered[place] >= COPY**2) & (value >= _AS_GOOD * value[place]))
         if key[0] != HOST and len(originals):
             reasons.setdefault(key, f"a copy of your column '{keys[originals[0]][1]}'")
-        if not value[place]:
-            reasons.setdefault(key, "tells no more about the label than chance would")
 
-    order, gains = _by_gain(value * [key not in reasons for key in keys], _remainders(keys, covered))
-    needed = int(np.searchsorted(np.cumsum(gains), _ENOUGH * sum(gains))) + 1
-    kept = order[:needed]
+    correlation = _for_all(keys, redundancy, redundancy.correlation)
+    eligible = np.array([key not in reasons for key in keys], bool)
+    kept = _forward(list(tallies.values()), kind, value, eligible, correlation, _remainders(keys, covered))
     for guest, minimum in minimums.items():
         count = sum(keys[place][0] == guest for place in kept)
         spare = [
             place
-            for place in dict.fromkeys([*order, *np.argsort(-value, kind="stable").tolist()])
+            for place in np.lexsort((-value, ~eligible)).tolist()
             if keys[place][0] == guest and place not in kept and keys[place] not in leaks
         ]
         if 0 < count < minimum <= count + len(spare):
@@ -52,18 +59,20 @@ def advise(signals: dict[Key, float], leaks: set[Key], redundancy: Redundancy, m
     for place, key in enumerate(keys):
         if place in kept:
             reasons.pop(key, None)
+        elif not value[place]:
+            reasons.setdefault(key, "tells no more about the label than chance would")
         elif key not in reasons:
             alike = sorted((covered[place, other], keys[other][1]) for other in kept if covered[place, other] >= 0.5)
             reasons[key] = f"mostly repeats '{alike[-1][1]}'" if alike else "adds little to the others"
     return Advice([keys[place] for place in kept], reasons)
 
 
-def _covered(keys: list[Key], redundancy: Redundancy) -> np.ndarray:
+def _for_all(keys: list[Key], redundancy: Redundancy, compared: np.ndarray) -> np.ndarray:
     """A column that was not compared counts as new."""
     places = [keys.index(column) for column in redundancy.columns]
-    covered = np.eye(len(keys))
-    covered[np.ix_(places, places)] = redundancy.covered()
-    return covered
+    whole = np.eye(len(keys))
+    whole[np.ix_(places, places)] = compared
+    return whole
 
 
 def _remainders(keys: list[Key], covered: np.ndarray) -> np.ndarray:
@@ -76,14 +85,30 @@ def _remainders(keys: list[Key], covered: np.ndarray) -> np.ndarray:
     return np.where(copies, 0.0, np.sqrt(1 - covered))
 
 
-def _by_gain(value: np.ndarray, remainders: np.ndarray) -> tuple[list[int], list[float]]:
-    """A column's gain is on the scale of a correlation: the root of the signal that the chosen columns leave it."""
-    order: list[int] = []
-    gains: list[float] = []
-    left = value.copy()
-    while left.max(initial=0) > 0:
-        best = int(left.argmax())
-        order.append(best)
-        gains.append(float(np.sqrt(left[best])))
-        left *= remainders[:, best]
-    return order, gains
+def _forward(
+    tallies: list[Tally],
+    kind: LabelKind,
+    signals: np.ndarray,
+    eligible: np.ndarray,
+    correlation: np.ndarray,
+    remainders: np.ndarray,
+) -> list[int]:
+    """Forward regression on the columns' ranks. What a column tells beyond its trend fades with each one like it."""
+    trends = np.array([trend(tally, kind) for tally in tallies])
+    bends = (signals - (trends**2).sum(axis=1)).clip(min=0)
+    has_trend = trends.any(axis=1)
+    gram = correlation * np.outer(has_trend, has_trend)
+    np.fill_diagonal(gram, 1 + _RIDGE)
+    chance, doubts = _CHANCE / tallies[0].counts.sum(), np.where(signals > 0, 1.0, _DOUBT)
+    order, explained = list[int](), 0.0
+    while True:
+        spreads = np.diag(gram).clip(min=_RIDGE)
+        gains = (trends**2).sum(axis=1) / spreads + bends
+        worthwhile = eligible & (gains >= doubts * max(chance, _LEAST_GAIN * explained))
+        if not worthwhile.any():
+            return order
+        order.append(best := int((gains * worthwhile).argmax()))
+        explained += gains[best]
+        slopes = gram[:, best] / spreads[best]
+        trends, gram = trends - np.outer(slopes, trends[best]), gram - np.outer(slopes, gram[best])
+        bends, eligible = bends * remainders[:, best], eligible & (remainders[:, best] > 0)

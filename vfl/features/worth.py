@@ -33,21 +33,28 @@ def signal(tally: Tally, kind: LabelKind) -> float:
     A steady trend across ordered bins is tested too, since it shows in fewer rows than any other shape does.
     """
     counts, n_rows = tally.counts, tally.counts.sum()
+
+    def beyond_chance(explained: float, freedom: int) -> float:
+        surplus = explained * n_rows - freedom
+        spread = np.sqrt(2 * freedom / max(tally.sums.shape[1] - 1, 1))
+        return float(surplus / n_rows) if surplus > _CHANCE_SIGMAS * spread else 0.0
+
+    any_shape = beyond_chance((_excess(tally, kind) ** 2 / counts[:, None]).sum(), len(counts) - 1)
+    return max(any_shape, beyond_chance((trend(tally, kind) ** 2).sum(), 1))
+
+
+def trend(tally: Tally, kind: LabelKind) -> np.ndarray:
+    """The correlation of a number's rank with the label, or with each class. Zeros for a text."""
+    if tally.ordered < 2:
+        return np.zeros(tally.sums.shape[1])
+    counts = tally.counts[: tally.ordered]
+    ranks = counts.cumsum() - counts / 2 - counts.sum() / 2
+    return np.asarray(ranks @ _excess(tally, kind)[: tally.ordered] / np.sqrt(counts @ ranks**2))
+
+
+def _excess(tally: Tally, kind: LabelKind) -> np.ndarray:
+    """How far each bin's sums are from their share, for labels scaled to a total sum of squares of 1."""
+    n_rows = tally.counts.sum()
     overall = tally.sums.sum(axis=0) / n_rows
     variance = 1.0 if kind == "regression" else float((overall * (1 - overall)).sum())
-    excess = tally.sums - counts[:, None] * overall
-
-    def beyond_chance(squares: float, freedom: int) -> float:
-        surplus = squares / variance - freedom
-        return (
-            float(surplus / n_rows)
-            if surplus > _CHANCE_SIGMAS * np.sqrt(2 * freedom / max(len(overall) - 1, 1))
-            else 0.0
-        )
-
-    any_shape = beyond_chance((excess**2 / counts[:, None]).sum(), len(counts) - 1)
-    if tally.ordered < 3:
-        return any_shape
-    ordered = counts[: tally.ordered]
-    ranks = ordered.cumsum() - ordered / 2 - ordered.sum() / 2
-    return max(any_shape, beyond_chance(((ranks @ excess[: tally.ordered]) ** 2).sum() / (ordered @ ranks**2), 1))
+    return np.asarray((tally.sums - tally.counts[:, None] * overall) / np.sqrt(variance * n_rows))

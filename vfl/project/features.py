@@ -18,7 +18,7 @@ from vfl.features.products import estimate_products
 from vfl.features.redundancy import Correlate, Redundancy, sample_size
 from vfl.features.suggestion import advise
 from vfl.features.survey import Tallies
-from vfl.features.worth import GuestFeature, rate_guest, signal
+from vfl.features.worth import GuestFeature, rate_guest
 from vfl.federation.cohort import SURVEY_ROWS
 from vfl.federation.cross import ProtectionName
 from vfl.federation.joining import PartyProfile
@@ -160,12 +160,9 @@ class FeaturesStep(Workspace):
         """Weigh each column's value against what it repeats. Nothing is saved: pass `selection` to `select`."""
         data, rated = self._data(), self.features()
         dataset, tallies = data.dataset, self._all_tallies(data, None)
-        signals = {
-            (party.name, id): signal(tallies[party.name][id], dataset.label.kind)
-            for party in dataset.parties
-            for id in party.ids
-        }
-        advice = advise(signals, rated.leaks, rated.redundancy, {one.name: minimum_of(one) for one in dataset.guests})
+        by_key = {(party.name, id): tallies[party.name][id] for party in dataset.parties for id in party.ids}
+        minimums = {guest.name: minimum_of(guest) for guest in dataset.guests}
+        advice = advise(by_key, dataset.label.kind, rated.leaks, rated.redundancy, minimums)
         if not advice.kept:
             raise InputError("No column clearly tells anything about the label, so there is nothing to suggest.")
         kept = set(advice.kept)
