@@ -13,7 +13,7 @@ from vfl.federation.messages import HOST
 Key = tuple[str, str]  # Party and id.
 
 _EXACT_COPY = 0.99
-_LEAST_GAIN = 0.001  # Of what the columns before it explain.
+_LEAST_GAIN = 0.0005  # Of what the columns before it explain.
 _CHANCE = 4.0  # A gain of this over the rows is two standard errors.
 _DOUBT = 2.25  # A column that tells nothing alone must add this many times more.
 _RIDGE = 0.05  # The correlations are rounded, and from a sample.
