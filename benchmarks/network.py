@@ -64,9 +64,9 @@ def training(folder: Path, models: list[str], *, distant: bool) -> None:
         for name in demo.guests:
             policy = servers[name].home.policy_file
             policy.write_text(policy.read_text().replace("allow = []", 'allow = ["embeddings"]'))
-        # Imports and the start of worker processes would otherwise be charged to whichever run came first.
-        train("default", "loopback", 1500)
         for model in models:
+            # Imports and the start of worker processes would otherwise be charged to whichever run came first.
+            train(model, "loopback", 1500)
             figures = {
                 where: train(model, where) for where in (["distant"] if distant else ["loopback", "one process"])
             }
