@@ -60,9 +60,8 @@ def logistic(folder, shared):
 
 
 def tree(folder, shared):
-    run, seconds = train(
-        "20 trees, depth 3, 32 bins", peers_work(folder, shared), model="boosting", iterations=20, depth=3, bins=32
-    )
+    peers_settings = {"iterations": 20, "depth": 3, "bins": 32, "learning_rate": 0.3}
+    run, seconds = train("20 trees, depth 3, 32 bins", peers_work(folder, shared), model="boosting", **peers_settings)
     print(f"  {seconds / (len(run.losses) - 1):.3f} s a tree, with all set-up and scoring counted")
 
 
@@ -93,6 +92,7 @@ def pooled(folder, shared):
 
     for name, label in SMALL_TABLES.items():
         table = pd.read_csv(shared / f"data/pca/{name}.csv.gz").drop(columns="name", errors="ignore")
+        table = table[table.groupby(label)[label].transform("size") >= 10]  # Glass has a class too small to load.
         features, results = table.drop(columns=label), []
         for split in range(SPLITS):
             ids = np.arange(len(table)) + split * len(table)
