@@ -12,6 +12,7 @@ import math
 import secrets
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any, NewType
 
 import gmpy2
@@ -139,10 +140,11 @@ def add_plain(ciphertext: int, plaintext: int, n: int) -> Ciphertext:
 
 def multiply_out(pairs: Iterable[Factored], square: int) -> Factored:
     """The product of the units and the sum of the tails: `add_plain` of the two is the encrypted sum."""
-    product, total = mpz(1), mpz(0)
-    for unit, tail in pairs:
-        product = product * unit % square
-        total += tail
+    product, total, remaining = mpz(1), mpz(0), iter(pairs)
+    # Two units multiply to less than n² without a reduction.
+    for (unit, tail), (next_unit, next_tail) in zip_longest(remaining, remaining, fillvalue=(1, 0)):
+        product = unit * next_unit * product % square
+        total += tail + next_tail
     return product, total
 
 
