@@ -164,3 +164,14 @@ def test_pca_on_the_same_customers_again_counts_as_a_near_repeat(tmp_path):
 def test_a_few_rows_past_the_survey_are_surveyed_too(tmp_path, train, monkeypatch):
     monkeypatch.setattr("vfl.federation.cohort.SURVEY_ROWS", 476)
     assert train(load_project(tmp_path, *make_tables(600)))[0].rows == 480
+
+
+def test_pca_after_correcting_one_cell_is_refused(tmp_path):
+    host, guests = make_tables()
+    for _ in range(2):
+        load_project(tmp_path, host, guests).pca()
+    host.loc[0, "h0"] += 3
+    with pytest.raises(PolicyError, match="fewer than 10 customers"):
+        load_project(tmp_path, host, guests).pca()
+    host["h1"] *= host["h2"]
+    assert len(load_project(tmp_path, host, guests).pca().explained_variance_ratio) == 6

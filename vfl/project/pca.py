@@ -6,20 +6,23 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
-from vfl.errors import InputError
+from vfl.errors import InputError, PolicyError
 from vfl.features import spectra
 from vfl.features.exact_pca import Covariance, JointCovariance, PlotComponents, all_numbers, plotted_rows
 from vfl.features.importance import leaking
 from vfl.features.merged_pca import MergeComponents, Merged
 from vfl.features.products import estimate_products
 from vfl.features.spectra import Comparison
+from vfl.features.vectors import numbers_among
 from vfl.federation.cross import ProtectionName
+from vfl.federation.history import History
 from vfl.federation.joining import PartyProfile
 from vfl.federation.messages import HOST
 from vfl.progress import report
 from vfl.project.base import HostData, Workspace
 from vfl.project.features import faster_protection, minimum_of, remembered, strictest_policy
 from vfl.project.state import Dataset
+from vfl.store.files import Vault
 
 PcaMethod = Literal["exact", "server", "peers"]
 
@@ -141,9 +144,24 @@ class PcaStep(Workspace):
         def compute() -> Covariance:
             report("Computing the joint covariance in secret", 0.1)
             with self._federation("pca", data) as federation:
+                self._admit_numbers(data)
                 return federation.run(task, lambda net: task.host(net, data.cohort, strictest_policy(data.dataset)))
 
         return remembered(data, _COVARIANCE, Covariance, compute)
+
+    def _admit_numbers(self, data: HostData) -> None:
+        """Covariances from before and after correcting one customer's number differ by the guests' values for it."""
+        cohort, least = data.cohort, strictest_policy(data.dataset).min_group
+        rows = cohort.saved.digests.copy()
+        for column in numbers_among(cohort.saved.columns):
+            rows[:, 0] += pd.util.hash_array(cohort.values(column, np.arange(len(cohort))).to_numpy(np.float64))
+        try:
+            History(Vault(self.folder / "host").sub("pca")).admit_rows(rows, least)
+        except PolicyError:
+            raise PolicyError(
+                f"Your numbers differ from an earlier PCA's for fewer than {least} customers, and the two results "
+                "together would give away the guests' values for them. Use the earlier one, which is nearly equal."
+            ) from None
 
     def _merged(self, data: HostData, method: PcaMethod, components: int | None) -> Merged:
         if method == "server" and not data.dataset.has_collaborator:
