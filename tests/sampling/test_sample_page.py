@@ -44,7 +44,7 @@ def test_a_large_table_is_grouped_in_the_background(tmp_path, monkeypatch):
 
 @pytest.mark.browser
 def test_click_a_glyph_drag_a_bar_and_see_the_count_change(tmp_path):
-    host, guests = make_tables(2500)
+    host, guests = make_tables(6250)
     project = load_project(tmp_path / "p", host.rename(columns={"h0": "<img src=x>"}), guests)
     sizes = project.clusters().atlas.sizes
     with chromium() as browser, serve(tmp_path, project.folder) as address:
@@ -58,20 +58,20 @@ def test_click_a_glyph_drag_a_bar_and_see_the_count_change(tmp_path):
         bar.hover(position={"x": 8, "y": 4})
         page.mouse.down()
         page.mouse.move(bar.bounding_box()["x"], bar.bounding_box()["y"] + bar.bounding_box()["height"] + 9, steps=3)
-        left = 2000 - sizes[1, 2]
+        left = 5000 - sizes[1, 2]
         assert page.locator(".card.rows b").inner_text() == f"{left:,}"
         page.mouse.up()
-        settle(page, f"{left:,} of 2,000 rows")
+        settle(page, f"{left:,} of 5,000 rows")
         assert len(project.training_rows.rows) == left
 
         page.keyboard.press("PageUp")
-        settle(page, f"{left + round(sizes[1, 2] / 4):,} of 2,000 rows")
+        settle(page, f"{left + round(sizes[1, 2] / 4):,} of 5,000 rows")
         page.keyboard.press("End")
-        settle(page, "Training will use all 2,000 rows")
+        settle(page, "Training will use all 5,000 rows")
 
         page.get_by_role("button", name="Cluster 1", exact=True).click(modifiers=["Shift"])
         page.get_by_role("button", name="None").click()
-        settle(page, f"{sizes[2:].sum():,} of 2,000 rows")
+        settle(page, f"{sizes[2:].sum():,} of 5,000 rows")
         page.reload()
         page.get_by_role("heading", name="Clusters 1, 2").wait_for()
-        click(page, "undo", then="Training will use all 2,000 rows")
+        click(page, "undo", then="Training will use all 5,000 rows")
