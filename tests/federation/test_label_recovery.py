@@ -175,3 +175,20 @@ def test_pca_after_correcting_one_cell_is_refused(tmp_path):
         load_project(tmp_path, host, guests).pca()
     host["h1"] *= host["h2"]
     assert len(load_project(tmp_path, host, guests).pca().explained_variance_ratio) == 6
+
+
+def test_counts_with_a_rare_value_are_refused_as_classes_and_load_as_a_number(tmp_path):
+    host, guests = make_tables(300)
+    host["y"] = np.repeat([0, 1, 2, 3], [200, 70, 26, 4])
+    with pytest.raises(InputError, match=r"Only 4 common rows.*--kind regression"):
+        load_project(tmp_path, host, guests)
+    assert load_project(tmp_path, host, guests, kind="regression").dataset.aligned_rows == 300
+
+
+def test_a_table_too_small_for_gradients_is_pointed_to_shares_which_train_it(tmp_path):
+    host, guests = make_tables(150, (2, 3))
+    host["y"] = np.arange(150) % 8
+    project = load_project(tmp_path, host, guests)
+    with pytest.raises(InputError, match=r"too few.*secret sharing"):
+        project.train()
+    assert project.train(protection="shares").federated

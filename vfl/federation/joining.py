@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 from msgspec.structs import replace
 
 from vfl.data.encoding import SetAside
@@ -135,9 +136,11 @@ def _check_enough(labels: np.ndarray, label: LabelSpec, validation_share: float,
         raise InputError(f"{len(labels):,} labelled rows are held by every party; the minimum is {needed}. {advice}")
     if not label.classes and np.ptp(labels) == 0:
         raise InputError(f"'{label.column}' has the same value in every common row, so there is nothing to predict.")
+    is_numbered = len(label.classes) > 2 and pd.to_numeric(pd.Series(label.classes), errors="coerce").notna().all()
     for index, name in enumerate(label.classes):
         if (count := int((labels == index).sum())) < _MIN_CLASS_ROWS:
             raise InputError(
                 f"Only {count} common rows have '{label.column}' = '{name}', and each class needs {_MIN_CLASS_ROWS}: "
                 "sums over fewer would single those customers out. Merge that class with another, or remove its rows."
+                + (" If the values are amounts, load them as a number (--kind regression)." if is_numbered else "")
             )

@@ -118,7 +118,10 @@ async def _design_host(
         (allowances[guest] // (width * plan.outputs) for guest, width in widths.items() if width), default=10**6
     )
     if rounds < 1 + shows_gradients:
-        raise InputError(f"{n_rows:,} training rows are too few to keep labels like these private. Use more rows.")
+        other = "secret sharing, which tells the guests less" if rounds else "boosted trees"
+        raise InputError(
+            f"{n_rows:,} training rows are too few to keep labels like these private. Use more rows, or {other}."
+        )
     widths[HOST] = len(terms)
     # Parties that see their gradients tune the penalty from there, and on a sample the heavier one does better.
     is_light = not shows_gradients and not _is_sample(plan, seat.cohort)
