@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logsumexp
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 
 from tests.helpers import load_project, make_tables, run_everywhere, wiretap
 from vfl.errors import InputError, PolicyError
@@ -222,6 +222,25 @@ def test_a_project_trains_saves_and_scores_with_a_host_that_has_no_columns(tmp_p
     validation = project.validation_scores()
     scored = type(project)(tmp_path).predict(validation[["id"]])
     np.testing.assert_allclose(scored["probability"], validation["federated"])
+
+
+@pytest.mark.parametrize("kind", ["binary", "regression"])
+def test_trees_on_a_small_table_of_noise_do_about_as_well_as_a_constant(tmp_path, kind):
+    host, guests = make_tables(3000, (6, 3), kind=kind)
+    host["y"] = np.random.default_rng(0).permutation(host.y)
+    project, fresh = load_project(tmp_path, host[:600], guests), host[600:]
+    project.train(model="boosting")
+    truth, loss = (fresh.y == "yes", log_loss) if kind == "binary" else (fresh.y, mean_squared_error)
+    for route in ("local", "all"):
+        scored = project.predict(fresh, route=route)["probability" if kind == "binary" else "prediction"]
+        assert loss(truth, scored) < 1.04 * loss(truth, np.full(len(truth), truth.mean()))
+
+
+def test_the_ledger_values_the_shrunk_trees(tmp_path):
+    host, guests = make_tables(500, (6, 3))
+    project = load_project(tmp_path, host, guests)
+    run = project.train(model="boosting", learning_rate=1.0)
+    assert project.valuation().loss_together == pytest.approx(run.federated["loss"], abs=2e-3)
 
 
 def test_what_cannot_work_is_refused_before_any_matrix_is_masked(tmp_path, monkeypatch):

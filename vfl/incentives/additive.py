@@ -9,6 +9,7 @@ import numpy as np
 from vfl.federation.messages import HOST
 from vfl.incentives.shapley import Coalition
 from vfl.models.calibration import calibrate
+from vfl.models.metrics import mean_loss
 from vfl.models.predictor import Judged
 from vfl.progress import report
 
@@ -17,13 +18,6 @@ ABSENCE = "An absent guest's score is estimated from the scores of those present
 _MOST_CALIBRATION_ROWS = 10_000
 _COPY_CORRELATION = 0.999
 _NEGLIGIBLE_VARIANCE = 1e-4  # Of a combination of standardised scores. Below this, it is only rounding.
-
-
-def mean_loss(outputs: np.ndarray, targets: np.ndarray) -> float:
-    """Log loss for rows × classes of probabilities; squared error for one column of numbers."""
-    if outputs.shape[1] == 1:
-        return float(np.mean((outputs[:, 0] - targets) ** 2))
-    return float(-np.log(outputs[np.arange(len(targets)), targets.astype(np.intp)]).mean())
 
 
 def coalition_losses(local: Judged, joint: Judged, targets: np.ndarray, coalitions: list[Coalition]) -> list[float]:

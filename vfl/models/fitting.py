@@ -82,7 +82,7 @@ class Half(Variant, frozen=True):
         return {}
 
     def refined(self, scores: Scores, labels: np.ndarray) -> tuple["Half", Scores]:
-        """At the host: a last step that needs the validation rows' joint scores, and those scores after it."""
+        """At the host: a last step that needs the validation rows' scores and labels, and those scores after it."""
         return self, scores
 
     async def score(self, net: Net, features: pd.DataFrame, policy: GuestPolicy | None) -> Scores | None:

@@ -27,7 +27,7 @@ def measure(kind: LabelKind, labels: np.ndarray, outputs: np.ndarray) -> dict[st
     predicted = outputs.argmax(axis=1)
     metrics = {
         "accuracy": np.mean(predicted == classes),
-        "loss": -np.log(outputs[np.arange(len(classes)), classes]).mean(),
+        "loss": mean_loss(outputs, classes),
     }
     if kind == "binary":
         positives, negatives = ranked_counts(labels, outputs[:, 1])
@@ -40,6 +40,13 @@ def measure(kind: LabelKind, labels: np.ndarray, outputs: np.ndarray) -> dict[st
         metrics["auc"] = np.mean([_auc(classes == one, outputs[:, one]) for one in present])
         metrics["balanced_accuracy"] = np.mean([np.mean(predicted[classes == one] == one) for one in present])
     return {name: float(value) for name, value in metrics.items()}
+
+
+def mean_loss(outputs: np.ndarray, targets: np.ndarray) -> float:
+    """Log loss for rows × classes of probabilities; squared error for one column of numbers."""
+    if outputs.shape[1] == 1:
+        return float(np.mean((outputs[:, 0] - targets) ** 2))
+    return float(-np.log(outputs[np.arange(len(targets)), targets.astype(np.intp)]).mean())
 
 
 def lift(kind: LabelKind, labels: np.ndarray, local: np.ndarray, federated: np.ndarray) -> Lift:

@@ -15,6 +15,7 @@ from vfl.incentives.rounds import Effort, Round, divide
 from vfl.incentives.shapley import Game
 from vfl.incentives.terms import TermOptions, checked_terms
 from vfl.models.fitting import Half
+from vfl.models.metrics import mean_loss
 from vfl.progress import report
 from vfl.project.batches import Batches
 from vfl.project.runs import RunName
@@ -154,7 +155,7 @@ class LedgerStep(Batches):
             game,
             dict(zip(coalitions, losses, strict=True)),
             same,
-            local_loss=additive.mean_loss(models.local.scores if is_regression else models.local.outputs, targets),
+            local_loss=mean_loss(models.local.scores if is_regression else models.local.outputs, targets),
             rows=len(targets),
             is_regression=is_regression,
             absence=absence,

@@ -201,10 +201,9 @@ def _train_federated(data: HostData, federation: Federation, task: Fit, selectio
 
 
 def _judge(data: HostData, half: Half, scores: Scores) -> Judged:
-    dataset = data.dataset
+    dataset, labels = data.dataset, data.targets[data.cohort.validation_rows]
+    half, scores = half.refined(scores, labels)
     if dataset.label.classes:
-        labels = data.labels[data.cohort.validation_rows]
-        half, scores = half.refined(scores, labels)
         predictor = Predictor.for_classes(half, scores.total, labels)
     else:
         predictor = Predictor(half.pack(), None, dataset.label_centre, dataset.label_spread)

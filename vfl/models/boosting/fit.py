@@ -97,6 +97,7 @@ class Boosting(Fit, frozen=True):
             is_number=teaching.loss.is_number,
             start=teaching.start * net.is_host,
             gains=await _gains_by_party(arithmetic, trees),
+            had_early_stopping=teaching.holds_back,
         )
 
     def estimate(self, widths: dict[str, int], *, warm: bool) -> tuple[float, int]:

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 
 from vfl.crypto.ring import Ring, Shared, fixed, ring_for
 from vfl.crypto.waves import FRACTION
@@ -18,13 +19,16 @@ from vfl.federation.shares.messages import OpenedScores, OpenedTotals
 from vfl.models.boosting.losses import Loss
 from vfl.models.boosting.paths import add_up, turning_left
 from vfl.models.boosting.splits import BinnedColumn, Split, assign, sides
+from vfl.models.calibration import Calibration
 from vfl.models.fitting import Half, Scores
+from vfl.models.metrics import mean_loss
 from vfl.progress import checkpoint
 
 _BLOCK_ROWS = 1 << 15
 _BLOCK_SIDES = 1 << 26  # Nodes × rows whose paths are found at once.
 _BLOCK_WORDS = 1 << 22
 _STAND_INS = 4
+_SHRINKAGES = np.arange(20, 0, -1) / 20  # Never zero, which would lose the ranking.
 
 
 class ScoreStep(Message, frozen=True):
@@ -42,12 +46,26 @@ class Forest(Half, frozen=True):
     is_number: bool
     start: np.ndarray  # The score before any tree; zeros at a guest.
     gains: dict[str, float]  # At the host.
+    had_early_stopping: bool
+    shrinkage: float = 1.0  # At the host: what the trees' sum is multiplied by.
 
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
     def importance(self) -> dict[str, float]:
         return self.gains
+
+    def refined(self, scores: Scores, labels: np.ndarray) -> tuple[Half, Scores]:
+        """Without early stopping, trees fit a small table's noise, and can do worse than a constant until shrunk."""
+        if self.had_early_stopping:
+            return self, scores
+
+        def loss(forest: Forest) -> float:
+            shrunk = forest._shrunk(scores.total)
+            return mean_loss(shrunk if self.is_number else Calibration().probabilities(shrunk), labels)
+
+        best = min((replace(self, shrinkage=float(shrinkage)) for shrinkage in _SHRINKAGES), key=loss)
+        return best, Scores(best._shrunk(scores.total))
 
     async def score(self, net: Net, features: pd.DataFrame, policy: GuestPolicy | None) -> Scores | None:
         arithmetic = await self._arithmetic(net)
@@ -64,7 +82,7 @@ class Forest(Half, frozen=True):
                 rounded = await round_down(arithmetic, total, hidden_bits)
             if (opened := await arithmetic.reveal({HOST: rounded}, OpenedScores)) is not None:
                 blocks.append(opened)
-        return Scores(np.hstack(blocks).T * self.unit + self.start) if net.is_host else None
+        return Scores(self._shrunk(np.hstack(blocks).T * self.unit + self.start)) if net.is_host else None
 
     async def coalition_losses(
         self, net: Net, features: pd.DataFrame, labels: np.ndarray | None, coalitions: list[frozenset[str]]
@@ -78,6 +96,8 @@ class Forest(Half, frozen=True):
         loss = Loss.of(arithmetic, known, len(self.leaves), is_number=self.is_number)
         codes, start = assign(self.columns, features), arithmetic.from_host(fixed(self.start[:, None], FRACTION))
         shifts = n_rows * np.arange(1, _STAND_INS + 1) // (_STAND_INS + 1)
+        leaf_worth = await arithmetic.announce(round(self.shrinkage * self.unit * 2**FRACTION))
+        assert leaf_worth is not None
         totals = []
         for coalition in coalitions:
             turns = shifts[: 1 if coalition >= set(net.roster.guests) else None]
@@ -86,11 +106,14 @@ class Forest(Half, frozen=True):
                 places, scores = np.arange(rows.start, rows.stop), start
                 for shift in turns * (not net.is_host and net.me not in coalition):
                     leaves = await self._total(arithmetic, codes[:, (places + shift) % n_rows], self._ring(0))
-                    scores += await arithmetic.truncate(leaves, 0) * round(self.unit * 2**FRACTION / len(turns))
+                    scores += await arithmetic.truncate(leaves, 0) * round(leaf_worth / len(turns))
                 total += await loss.total(await loss.errors(scores, rows), np.ones(len(places)))
             totals.append(total)
         opened = await arithmetic.reveal({HOST: Shared.join(totals)}, OpenedTotals)
         return None if opened is None else Loss.read(opened, np.ones(n_rows))
+
+    def _shrunk(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(self.start + self.shrinkage * (scores - self.start))
 
     async def _arithmetic(self, net: Net) -> Arithmetic:
         # Leaves are shared between the first two parties, so another line-up would score nonsense.
