@@ -39,8 +39,6 @@ def add_to(verbs: Verbs) -> None:
 
 
 def _run(project: Project, args: argparse.Namespace) -> Outcome:
-    from vfl.project.features import minimum_of
-
     dataset = project.load(
         args.host,
         _guests(args.guest),
@@ -61,7 +59,7 @@ def _run(project: Project, args: argparse.Namespace) -> Outcome:
     ]
     set_aside = [(party.name, column) for party in dataset.parties for column in party.set_aside]
     notes = dataset.notes + [f"'{column.id}' was set aside: {column.reason}." for _, column in set_aside]
-    if any(0 < len(guest.ids) < minimum_of(guest) for guest in dataset.guests):
+    if any(guest.columns and guest.is_too_narrow for guest in dataset.guests):
         notes.insert(len(dataset.notes), _NARROW_ADVICE)
     return Outcome(
         table([["party", "rows", "in common", "features"], *parties])

@@ -67,6 +67,15 @@ class PartyProfile(Record, frozen=True):
     def ids(self) -> list[str]:
         return [column.id for column in self.columns]
 
+    @property
+    def min_columns(self) -> int:
+        """The fewest of its columns that a model may use, unless it uses none."""
+        return self.policy.min_columns if self.policy else 0
+
+    @property
+    def is_too_narrow(self) -> bool:
+        return len(self.columns) < self.min_columns
+
 
 @dataclass(frozen=True)
 class Joined:

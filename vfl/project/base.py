@@ -89,8 +89,11 @@ class Workspace:
     def selection(self) -> Selection:
         """The saved selection or, until there is one, every usable feature."""
         dataset = self.dataset
-        saved = self._database.get(f"selection/{dataset.id}", Selection)
-        return saved or Selection({party.name: party.ids for party in dataset.parties})
+        if saved := self._database.get(f"selection/{dataset.id}", Selection):
+            return saved
+        usable = Selection.of_usable(dataset.parties)
+        # If every guest is too narrow, their columns stay selected, so that training can say what they lack.
+        return usable if usable.guests else Selection({party.name: party.ids for party in dataset.parties})
 
     @property
     def training_rows(self) -> TrainingRows:

@@ -23,7 +23,7 @@ from vfl.network.contacts import Listed, reference_in, required_reference
 from vfl.progress import report
 from vfl.project.base import HOST_TABLE, HostData
 from vfl.project.connections import Connections
-from vfl.project.features import all_usable, narrow_guest_notes
+from vfl.project.features import narrow_guest_notes
 from vfl.project.state import Dataset, Exchange, now
 from vfl.store.files import Vault
 
@@ -144,9 +144,6 @@ class DataStep(Connections):
                 with self._database.writing() as transaction:
                     transaction.put(f"dataset/{dataset_id}", dataset)
                     transaction.put("dataset", dataset_id)
-                    # A guest that no model can use must not hold up the others.
-                    if (usable := all_usable(dataset.parties)).guests:
-                        transaction.put(f"selection/{dataset_id}", usable)
                     transaction.append(
                         "transcript", Exchange("load", dataset_id, now(), federation.transcript.traffic())
                     )

@@ -161,7 +161,7 @@ class FeaturesStep(Workspace):
         data, rated = self._data(), self.features()
         dataset, tallies = data.dataset, self._all_tallies(data, None)
         by_key = {(party.name, id): tallies[party.name][id] for party in dataset.parties for id in party.ids}
-        minimums = {guest.name: minimum_of(guest) for guest in dataset.guests}
+        minimums = {guest.name: guest.min_columns for guest in dataset.guests}
         advice = advise(by_key, dataset.label.kind, rated.leaks, rated.redundancy, minimums)
         if not advice.kept:
             raise InputError("No column clearly tells anything about the label, so there is nothing to suggest.")
@@ -196,11 +196,11 @@ class FeaturesStep(Workspace):
 
     def full_selection(self) -> Selection:
         """Every column that may train. Pass it to `select`."""
-        return all_usable(self.dataset.parties)
+        return Selection.of_usable(self.dataset.parties)
 
     def _with_guests(self, selection: Selection, ranked: dict[str, list[str]], top: int | None) -> Selection:
         columns = {
-            guest.name: _sellable(guest, ranked[guest.name][: max(top or -(-len(guest.ids) // 2), minimum_of(guest))])
+            guest.name: _sellable(guest, ranked[guest.name][: max(top or -(-len(guest.ids) // 2), guest.min_columns)])
             for guest in self.dataset.guests
         }
         return replace(selection, columns=selection.columns | columns)
@@ -232,21 +232,12 @@ def strictest_policy(dataset: Dataset) -> GuestPolicy:
     return strictest(guest.policy for guest in dataset.guests if guest.policy)
 
 
-def minimum_of(party: PartyProfile) -> int:
-    """The fewest columns that the party lets a model use, unless it uses none."""
-    return party.policy.min_columns if party.policy else 0
-
-
-def all_usable(parties: Iterable[PartyProfile]) -> Selection:
-    return Selection({party.name: _sellable(party, party.ids) for party in parties})
-
-
 def narrow_guest_notes(parties: Iterable[PartyProfile]) -> list[str]:
     return [
         f"'{party.name}' has {counted(len(party.ids), 'usable column')}, so no model can use it: its minimum is "
-        f"{minimum_of(party)}, because a score over fewer would give them away."
+        f"{party.min_columns}, because a score over fewer would give them away."
         for party in parties
-        if len(party.ids) < minimum_of(party)
+        if party.is_too_narrow
     ]
 
 
@@ -255,7 +246,7 @@ def refusing_components(guests: Iterable[PartyProfile]) -> list[str]:
 
 
 def _sellable(party: PartyProfile, ids: list[str]) -> list[str]:
-    return ids if len(ids) >= minimum_of(party) else []
+    return ids if len(ids) >= party.min_columns else []
 
 
 def _check_count(top: int | None) -> None:
@@ -270,11 +261,11 @@ def _checked(party: PartyProfile, ids: Iterable[str]) -> list[str]:
         name, reasons = min(unknown), {column.id: column.reason for column in party.set_aside}
         why = f"it was set aside because {reasons[name]}" if name in reasons else "there is no such column"
         raise InputError(f"'{name[:60]}' of '{party.name}' cannot be selected: {why}.")
-    if len(party.ids) < minimum_of(party):
+    if party.is_too_narrow:
         return []
-    if 0 < len(wanted) < minimum_of(party):
+    if 0 < len(wanted) < party.min_columns:
         raise InputError(
-            f"Select at least {minimum_of(party)} columns of '{party.name}', or none: a score over fewer would give "
+            f"Select at least {party.min_columns} columns of '{party.name}', or none: a score over fewer would give "
             "them away."
         )
     return [id for id in party.ids if id in wanted]

@@ -20,7 +20,7 @@ from vfl.federation.joining import PartyProfile
 from vfl.federation.messages import HOST
 from vfl.progress import report
 from vfl.project.base import HostData, Workspace
-from vfl.project.features import faster_protection, minimum_of, remembered, strictest_policy
+from vfl.project.features import faster_protection, remembered, strictest_policy
 from vfl.project.state import Dataset
 from vfl.store.files import Vault
 
@@ -133,9 +133,9 @@ class PcaStep(Workspace):
     def component_notes(self) -> list[str]:
         """Which guests add nothing to the scores of single customers."""
         return [
-            f"'{guest.name}' shares no scores: it has fewer than {minimum_of(guest)} columns that hold numbers."
+            f"'{guest.name}' shares no scores: it has fewer than {guest.min_columns} columns that hold numbers."
             for guest in self.dataset.guests
-            if _n_numbers([guest]) < minimum_of(guest)
+            if _n_numbers([guest]) < guest.min_columns
         ]
 
     def _covariance(self, data: HostData, protection: ProtectionName | None) -> Covariance:

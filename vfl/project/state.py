@@ -61,6 +61,10 @@ class Selection(Record, frozen=True, eq=True):
     columns: dict[str, list[str]]
     components: int = 0  # Above 0, the model learns from this many joint principal components of the columns.
 
+    @classmethod
+    def of_usable(cls, parties: list[PartyProfile]) -> "Selection":
+        return cls({party.name: [] if party.is_too_narrow else party.ids for party in parties})
+
     @property
     def host(self) -> list[str]:
         return self.columns.get(HOST, [])

@@ -160,10 +160,10 @@ def _check_selection(data: HostData, selection: Selection, settings: Settings) -
         raise InputError("Joint components feed the logistic and linear models. Choose one, or select plain columns.")
     for guest in data.dataset.guests:
         count = len(selection.guests.get(guest.name, []))
-        if guest.policy and 0 < count < guest.policy.min_columns:
+        if 0 < count < guest.min_columns:
             raise InputError(
                 f"Guest '{guest.name}' has {count} of its usable features selected, and its minimum is "
-                f"{guest.policy.min_columns}: a score over fewer would give them away. Select more of them, or "
+                f"{guest.min_columns}: a score over fewer would give them away. Select more of them, or "
                 "none. If it has no more, it can lower its minimum (--guest-min-columns, for a file)."
             )
 

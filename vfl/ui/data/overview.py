@@ -65,11 +65,11 @@ def _finding(dataset: Dataset) -> None:
 
 def _too_narrow(dataset: Dataset) -> None:
     for guest in dataset.guests:
-        if guest.policy and 0 < len(guest.columns) < guest.policy.min_columns:
+        if guest.columns and guest.is_too_narrow:
             st.warning(
                 f"**{text.literal(text.party(dataset, guest.name))} cannot join a model yet.** It has "
                 f"{text.count(len(guest.columns), 'usable feature')}, and scores from fewer than "
-                f"{guest.policy.min_columns} would give their values away. To include an uploaded partner anyway, load "
+                f"{guest.min_columns} would give their values away. To include an uploaded partner anyway, load "
                 f"the files again below with **{FEW_FEATURES[0]}** under **More options**.",
                 icon=":material/lock:",
             )

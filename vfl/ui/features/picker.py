@@ -55,7 +55,6 @@ def show(project: Project, rated: FeatureReport) -> None:
 
 def _describe(project: Project, rated: FeatureReport, reasons: dict[tuple[str, str], str]) -> dict[str, Any]:
     from vfl.features.redundancy import COPY
-    from vfl.project.features import minimum_of
 
     dataset, colours = project.dataset, palette.parties(project.dataset)
     host, closest = dataset.host.name, rated.redundancy.closest_elsewhere()
@@ -82,7 +81,7 @@ def _describe(project: Project, rated: FeatureReport, reasons: dict[tuple[str, s
             "name": guest.name,
             "title": text.party(dataset, guest.name),
             "colour": colours[guest.name],
-            "minimum": minimum_of(guest),
+            "minimum": guest.min_columns,
             "tiles": tiles[guest.name],
         }
         for guest in dataset.guests
