@@ -20,7 +20,7 @@ from vfl.federation.shares.holders import arithmetic_for
 from vfl.federation.shares.masked import Dense, check_memory
 from vfl.federation.shares.messages import OpenedGradient, OpenedTotals
 from vfl.models.descent import COEFFICIENT_BITS, Descent
-from vfl.models.fitting import Fit, Half, Seat
+from vfl.models.fitting import Fit, Half, Seat, members
 from vfl.models.scorecard import Design, agree_on_design
 from vfl.models.terms import LinearHalf, UncalibratedLinearHalf
 from vfl.progress import report
@@ -129,11 +129,9 @@ class ExactLogistic(Fit, frozen=True):
         return 0.2 + rows * columns * 1.5e-7 + rounds * each_round, rows * (8 * columns + rounds * outputs * 850)
 
     def _rows(self, design: Design, seat: Seat, rows: np.ndarray, weights: np.ndarray | None = None) -> _Rows:
-        outputs = self.plan.outputs
-        classes = np.arange(outputs) if outputs > 1 else np.ones(1)
         labels = seat.lesson.labels[rows] if seat.lesson else np.full(len(rows), -1)
         weights = np.ones(len(rows)) if weights is None else weights.clip(max=_HEAVIEST_ROW)
-        return _Rows(design.matrix(seat.cohort, rows), labels == classes[:, None], weights)
+        return _Rows(design.matrix(seat.cohort, rows), members(labels, self.plan.outputs), weights)
 
     async def _sampling_error(self, net: Net, design: Design, seat: Seat, hidden: np.ndarray | None) -> np.ndarray:
         """The host's columns need no guest, so their part of a sample's fit is replaced by the fit on every row."""

@@ -151,3 +151,8 @@ def saved_half(guest: Guest, dataset: str, run: str) -> Half:
     half = Half.unpack(packed)
     guest.check_offered(half.names())
     return half
+
+
+def members(labels: np.ndarray, outputs: int) -> np.ndarray:
+    """Outputs × rows: whether each row is of each output's class. A single output is the second class's."""
+    return np.asarray(labels == (np.arange(outputs) if outputs > 1 else np.ones(1))[:, None])

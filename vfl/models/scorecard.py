@@ -62,7 +62,7 @@ class Design:
     ridge: float  # λ in: mean squared error + λ·|weights|².
 
     def matrix(self, cohort: Cohort, rows: np.ndarray) -> np.ndarray:
-        return _matrix(self.terms, cohort, rows)
+        return encoded(self.terms, cohort, rows)
 
     def for_scoring(self, seat: Seat, weights: np.ndarray) -> np.ndarray:
         """A guest with few columns for the number of classes gives fewer independent scores than it fitted."""
@@ -153,7 +153,7 @@ def _safe_for_guests(terms: list[Term], plan: Plan, seat: Seat, lesson: Lesson) 
 
 
 def _without_exposing(terms: list[Term], cohort: Cohort, rows: np.ndarray, most_leverage: float) -> list[Term]:
-    exposing = exposing_columns(_matrix(terms, cohort, rows), most_leverage)
+    exposing = exposing_columns(encoded(terms, cohort, rows), most_leverage)
     return [term for index, term in enumerate(terms) if index not in exposing]
 
 
@@ -176,7 +176,7 @@ def _notes_on(guest: str, answer: Width, outputs: int) -> list[str]:
     return notes
 
 
-def _matrix(terms: list[Term], cohort: Cohort, rows: np.ndarray) -> np.ndarray:
+def encoded(terms: list[Term], cohort: Cohort, rows: np.ndarray) -> np.ndarray:
     matrix = np.empty((len(rows), len(terms)), order="F")
     positions = cohort.positions[rows]
     for index, term in enumerate(terms):

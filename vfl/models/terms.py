@@ -10,7 +10,7 @@ from vfl.data.encoding import Line
 from vfl.federation.messages import HOST, Message, Release
 from vfl.federation.net import Net
 from vfl.federation.policy import GuestPolicy
-from vfl.models.fitting import Half, Scores
+from vfl.models.fitting import Half, Scores, members
 from vfl.records import Record
 
 _SHRINKAGE = 0.01
@@ -111,7 +111,7 @@ class IndicatorHalf(UncalibratedLinearHalf, frozen=True):
 
 def indicators(labels: np.ndarray, outputs: int) -> np.ndarray:
     """The Taylor loss is least at a score of +2 for a member of the class and -2 for the rest."""
-    return np.where(labels[:, None] == (np.arange(outputs) if outputs > 1 else 1), 2.0, -2.0)
+    return np.where(members(labels, outputs).T, 2.0, -2.0)
 
 
 def _summed(parts: dict[str, np.ndarray]) -> Scores:

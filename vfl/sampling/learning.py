@@ -13,9 +13,9 @@ from vfl.features.evidence import weigh
 from vfl.features.survey import tally_own
 from vfl.federation.cohort import Cohort
 from vfl.models.calibration import Calibration
-from vfl.models.fitting import Seat
+from vfl.models.fitting import Seat, members
 from vfl.models.metrics import HEADLINE, measure
-from vfl.models.scorecard import Design, own_terms
+from vfl.models.scorecard import encoded, own_terms
 from vfl.workers import one_thread_a_product
 
 TOLERANCE = 0.005
@@ -43,10 +43,10 @@ def learning_curve(cohort: Cohort, columns: list[Column], label: LabelSpec, targ
     if len(columns) > _MOST_COLUMNS:
         columns = sorted(columns, key=lambda one: -weigh(tallies[one.id], label.kind, 0).strength)[:_MOST_COLUMNS]
     terms = own_terms(Seat(cohort, columns), tallies, label.kind)
-    matrix = Design(terms, {}, rounds=0, ridge=0.0).matrix(cohort, np.concatenate([training, validation]))
+    matrix = encoded(terms, cohort, np.concatenate([training, validation]))
     labels, truth, held_out = targets[training], targets[validation], matrix[len(training) :]
-    classes = np.arange(len(label.classes)) if label.kind == "multiclass" else np.ones(1)
-    wanted = labels[:, None] == classes if label.classes else labels[:, None]
+    n_outputs = len(label.classes) if label.kind == "multiclass" else 1
+    wanted = members(labels, n_outputs).T if label.classes else labels[:, None]
     table = np.column_stack([np.ones(len(training)), matrix[: len(training)], wanted])
     sizes = np.unique(np.geomspace(min(_FEWEST_ROWS, len(training)), len(training), _POINTS).round().astype(int))
     metric, rng = HEADLINE[label.kind], np.random.default_rng(0)

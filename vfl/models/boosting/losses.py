@@ -8,6 +8,7 @@ from vfl.crypto.ring import Shared, fixed
 from vfl.crypto.waves import FRACTION
 from vfl.federation.shares.arithmetic import Arithmetic
 from vfl.federation.shares.functions import softmax
+from vfl.models.fitting import members
 
 _WEIGHT_BITS = 16
 _LOSS_WEIGHT_BITS = 12
@@ -37,8 +38,7 @@ class Loss:
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, labels: np.ndarray, outputs: int, *, is_number: bool) -> "Loss":
-        classes = np.arange(outputs) if outputs > 1 else np.ones(1)
-        return cls(arithmetic, labels[None] if is_number else 1.0 * (labels == classes[:, None]), is_number)
+        return cls(arithmetic, labels[None] if is_number else 1.0 * members(labels, outputs), is_number)
 
     def best_constant(self, weights: np.ndarray) -> np.ndarray:
         means: np.ndarray = self.targets[:, : len(weights)] @ weights / weights.sum()
